@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 DATA = Path(os.environ.get("RTFORESIGHT_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+_LONG_S = 4
 
 
 @dataclass(frozen=True)
@@ -24,10 +25,21 @@ class Ratio:
     at_least: float | None = None
 
 
+@dataclass(frozen=True)
+class Growth:
+    """Seconds on a small and on a large input, each beside its floor. The benchmark's docstring names both."""
+
+    what: str
+    small_s: float
+    small_floor_s: float
+    large_s: float
+    large_floor_s: float
+
+
 def seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    """The shortest of several runs."""
-    times = []
-    for _ in range(repeats):
+    """The shortest of several runs, or the one run of something long."""
+    times: list[float] = []
+    while len(times) < repeats and sum(times) < _LONG_S:
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
