@@ -62,6 +62,9 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         for widget in (form, *vars(self.ui).values()):
             if hasattr(widget, "setMRMLScene"):
                 widget.setMRMLScene(slicer.mrmlScene)
+        self._soon = qt.QTimer()
+        self._soon.setSingleShot(True)
+        self._soon.timeout.connect(self.refreshIfReady)
         self.logic = self.createLogic()
         self.setupPanel()
         scene = slicer.mrmlScene
@@ -173,8 +176,13 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.refreshIfReady()
 
     def refreshIfReady(self, *event: object) -> None:
+        self._soon.stop()
         if self.parameters is not None:
             self.refresh()
+
+    def refreshSoon(self, *event: object) -> None:
+        """For events that come by the hundred, and need one refresh."""
+        self._soon.start(0)
 
 
 def _accepts(function: Callable[..., Any], keyword: str) -> bool:
