@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from rtforesight import InputError
 from rtforesight.common import table_reading
-from rtforesight.common.table_reading import number, read_records, read_rows
+from rtforesight.common.table_cells import number
+from rtforesight.common.table_reading import read_records, read_rows
 from rtforesight.common.table_writing import write_table
 
 COLUMNS = {"patient": ["subject"], "file": [], "rate_hz": ["rate"]}

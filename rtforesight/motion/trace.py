@@ -90,7 +90,7 @@ def usual_step(time: Floats) -> float:
     steps = np.diff(time)
     if not len(steps):
         return np.nan
-    middle = np.quantile(steps, 0.5, method="lower")
+    middle = np.sort(steps)[(len(steps) - 1) // 2]
     return float(steps[np.abs(steps - middle) <= 0.6 * abs(middle)].mean())
 
 

@@ -243,3 +243,22 @@ def test_a_damaged_trace_is_read_with_rising_times_or_refused(tmp_path_factory, 
     path.write_bytes((text[: cut[0]] + junk + text[sum(cut) :]).encode())
     with contextlib.suppress(InputError):
         assert (np.diff(motion.extract(path).time_s) > 0).all()
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=150)
+@given(
+    mark=st.sampled_from(",;\t"),
+    cells=st.lists(st.sampled_from(["", "1", "-2.5", "3,5", "1e2", " 4", "nan", "inf", "1e30", "x"]), min_size=4),
+    end=st.sampled_from(["\n", "\r\n", "\n\n"]),
+)
+def test_a_plain_table_reads_as_it_does_under_a_blank_line(tmp_path_factory, mark, cells, end):
+    rows = [["time_s", "si_mm", "ap_mm"], *([str(i / 4), *cells[i : i + 2]] for i in range(len(cells) - 1))]
+    path, outcomes = tmp_path_factory.getbasetemp() / "plain.csv", []
+    for start in ("", "\n"):
+        path.write_bytes((start + "".join(mark.join(row) + end for row in rows)).encode())
+        try:
+            trace = motion.read_trace(path)
+            outcomes.append([trace.time_s, trace.si_mm, trace.ap_mm])
+        except InputError:
+            outcomes.append(None)
+    np.testing.assert_equal(*outcomes)

@@ -11,7 +11,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from rtforesight.common.errors import InputError
-from rtforesight.common.table_reading import number
+from rtforesight.common.table_cells import number
 from rtforesight.motion.trace import Floats
 
 _LONGEST_HEADER = 20_000_000

@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rtforesight.common.errors import InputError
 from rtforesight.common.files import PathLike
-from rtforesight.common.table_reading import number, words
+from rtforesight.common.table_cells import number, words
 from rtforesight.motion.trace import Floats
 
 _UNITS = {
@@ -40,14 +41,19 @@ _CLOCK = re.compile(
 )
 _HOUR_S, _DAY_S = 3600, 86400
 
+Lines = NDArray[np.intp]
+
 
 @dataclass(frozen=True)
 class Column:
+    """A column that was read as `numbers` has no `cells`."""
+
     path: PathLike
     position: int
     header: str
     cells: tuple[str, ...]
-    lines: tuple[int, ...]
+    lines: Lines
+    numbers: Floats | None = None
 
     @property
     def label(self) -> str:
@@ -55,11 +61,13 @@ class Column:
 
     @cached_property
     def unit(self) -> str | None:
-        return next(filter(None, map(unit_of, self._words[::-1])), None)
+        return next(filter(None, map(unit_of, _header_words(self.header)[::-1])), None)
 
     @cached_property
     def role(self) -> str | None:
-        name = "".join(word for word in self._words if word not in _UNIT_OF_WORD and word not in _FILLERS)
+        name = "".join(
+            word for word in _header_words(self.header) if word not in _UNIT_OF_WORD and word not in _FILLERS
+        )
         if name not in _ROLE_OF_NAME and (self.is_clock or self.unit in ("s", "ms", "min")):
             return "time"
         return _ROLE_OF_NAME.get(name)
@@ -70,12 +78,14 @@ class Column:
 
     @property
     def is_numeric(self) -> bool:
+        if self.numbers is not None:
+            return bool(np.isfinite(self.numbers).any())
         return any(number(cell) is not None for cell in self.cells)
 
     def values(self) -> Floats:
         """NaN where a cell is empty or says that it has no value. Clock times become seconds since the first."""
         try:
-            values = np.array([cell or "nan" for cell in self.cells], float)
+            values = np.array([cell or "nan" for cell in self.cells] if self.numbers is None else self.numbers, float)
         except ValueError:
             values = np.array([self._value(cell, line) for cell, line in zip(self.cells, self.lines, strict=True)])
         values[np.abs(values) > 1e19] = np.nan  # Instruments write infinity or the largest float for no value.
@@ -85,11 +95,6 @@ class Column:
             period_s = _DAY_S if any(cell.count(":") > 1 for cell in self.cells[:3]) else _HOUR_S
             values[known] = np.unwrap(values[known], period=period_s) - values[known][0]
         return values
-
-    @cached_property
-    def _words(self) -> list[str]:
-        spaced = re.sub(r"(?<=[A-Za-z][a-z])(?=[A-Z])|(?<=SI|AP)(?=[a-z]m\b)", " ", self.header)
-        return words(re.sub(r"(?i)\bs[-/ ]i(?![a-z])", "si", spaced))
 
     def _value(self, cell: str, line: int) -> float:
         value = _clock_seconds(cell) if self.is_clock else number(cell)
@@ -113,6 +118,12 @@ def says_no_value(cell: str) -> bool:
 
 def is_value(cell: str) -> bool:
     return number(cell) is not None or bool(_CLOCK.fullmatch(cell))
+
+
+@lru_cache
+def _header_words(header: str) -> list[str]:
+    spaced = re.sub(r"(?<=[A-Za-z][a-z])(?=[A-Z])|(?<=SI|AP)(?=[a-z]m\b)", " ", header)
+    return words(re.sub(r"(?i)\bs[-/ ]i(?![a-z])", "si", spaced))
 
 
 def _clock_seconds(cell: str) -> float | None:

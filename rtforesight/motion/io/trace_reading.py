@@ -6,8 +6,8 @@ import numpy as np
 
 from rtforesight.common.errors import InputError, Notice
 from rtforesight.common.files import PathLike
-from rtforesight.common.table_reading import read_rows
-from rtforesight.motion.io.trace_columns import Column
+from rtforesight.common.table_reading import read_numbers, read_rows
+from rtforesight.motion.io.trace_columns import Column, Lines
 from rtforesight.motion.io.trace_repair import increasing_times, seconds_per_unit, usable_rows, without_straight_fills
 from rtforesight.motion.io.trace_table import TraceTable
 from rtforesight.motion.io.vxp import is_vxp, vxp_samples
@@ -21,12 +21,14 @@ _LARGEST_MM = 1e5
 def read_trace(path: PathLike, **settings: Any) -> Trace:
     """Reads CSV, TSV, text, .xlsx or .vxp. The keywords are those of `Settings`."""
     chosen = Settings(**settings)
-    rows = read_rows(path, sheet=chosen.sheet)
     notices: list[Notice] = []
-    if is_vxp(rows):
+    if plain := read_numbers(path):
+        table = TraceTable.from_numbers(path, *plain)
+    elif is_vxp(rows := read_rows(path, sheet=chosen.sheet)):
         time, si_mm, lines = vxp_samples(path, rows, MM_PER_UNIT.get(chosen.unit or ""), notices)
         return _trace(path, time - time[0], "ms", {"si_mm": si_mm}, lines, chosen, notices)
-    table = TraceTable.from_rows(path, rows, notices)
+    else:
+        table = TraceTable.from_rows(path, rows, notices)
     time_column = _time_column(table, chosen)
     si_column = _si_column(table, time_column, chosen)
     values = {"si_mm": si_column.values() * _mm_per_unit(table, si_column, chosen, notices)}
@@ -35,9 +37,9 @@ def read_trace(path: PathLike, **settings: Any) -> Trace:
     for role in ("segment", "confidence"):
         if (found := table.with_role(role)) and found[0].is_numeric:
             values[role] = found[0].values()
-    time = time_column.values() if time_column else np.arange(len(si_column.cells), dtype=float)
+    time = time_column.values() if time_column else np.arange(len(si_column.lines), dtype=float)
     unit = None if time_column is None else "s" if time_column.is_clock else time_column.unit
-    return _trace(path, time, unit, values, list(si_column.lines), chosen, notices)
+    return _trace(path, time, unit, values, si_column.lines, chosen, notices)
 
 
 def _trace(
@@ -45,7 +47,7 @@ def _trace(
     time: Floats,
     time_unit: str | None,
     values: dict[str, Floats],
-    lines: list[int],
+    lines: Lines,
     settings: Settings,
     notices: list[Notice],
 ) -> Trace:
@@ -55,7 +57,7 @@ def _trace(
     if settings.rate_hz:
         time_s = np.arange(len(rows)) / settings.rate_hz
     else:
-        time = increasing_times(path, time[rows], [lines[row] for row in rows], notices)
+        time = increasing_times(path, time[rows], lines[rows], notices)
         unit_s = SECONDS_PER_UNIT.get(settings.time_unit or "") or seconds_per_unit(path, time, time_unit, notices)
         time_s = (time - time[0] if time[0] * unit_s > _LATEST_START_S else time) * unit_s
     kept = {name: column[rows] for name, column in values.items()}

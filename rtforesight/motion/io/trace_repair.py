@@ -1,13 +1,12 @@
 """The faults that real traces have. Each is repaired with a notice, or refused."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from rtforesight.common.errors import InputError, Notice
 from rtforesight.common.files import PathLike
+from rtforesight.motion.io.trace_columns import Lines
 from rtforesight.motion.settings import SECONDS_PER_UNIT
 from rtforesight.motion.trace import Floats, runs, usual_step
 
@@ -19,10 +18,12 @@ _UNSTATED_STEP_S = (0.005, 0.999)
 _SHORTEST_FILL_S = 10
 
 
-def usable_rows(time: Floats, si: Floats, lines: Sequence[int], notices: list[Notice]) -> NDArray[np.intp]:
+def usable_rows(time: Floats, si: Floats, lines: Lines, notices: list[Notice]) -> NDArray[np.intp]:
     """The rows in order of time, without closing rows of zeros and rows that were written twice."""
-    rows = np.arange(len(time))
-    if (np.diff(time) < 0).sum() > 0.9 * (len(time) - 1):
+    rows, steps = np.arange(len(time)), np.diff(time)
+    if (steps > 0).all():
+        return rows
+    if (steps < 0).sum() > 0.9 * (len(time) - 1):
         notices.append(Notice("reversed_rows", "The rows run from last to first, and were read in reverse."))
         rows = rows[::-1]
     filled = np.flatnonzero((np.nan_to_num(time[rows]) != 0) | (np.nan_to_num(si[rows]) != 0))
@@ -35,13 +36,13 @@ def usable_rows(time: Floats, si: Floats, lines: Sequence[int], notices: list[No
     return rows[~twice]
 
 
-def increasing_times(path: PathLike, time: Floats, lines: Sequence[int], notices: list[Notice]) -> Floats:
+def increasing_times(path: PathLike, time: Floats, lines: Lines, notices: list[Notice]) -> Floats:
     """Puts isolated times that are missing or out of order between their neighbours."""
     steps = np.diff(time)
     # A stray time at either end leaves the times rising.
     ends = np.append(steps[: _STRAY_WINDOW // 4], steps[-(_STRAY_WINDOW // 4) :])
     is_rising = (steps > 0).all() and not np.isnan(time).any()
-    if is_rising and (len(time) <= _STRAY_WINDOW or ends.max() < _LONGEST_PAUSE_STEPS * np.median(steps)):
+    if is_rising and (len(time) <= _STRAY_WINDOW or ends.max() < _LONGEST_PAUSE_STEPS * usual_step(time)):
         return time
     index = np.arange(len(time))
     known = ~np.isnan(time)
@@ -71,9 +72,7 @@ def seconds_per_unit(path: PathLike, time: Floats, stated: str | None, notices: 
     step = usual_step(time)
     low, high = _STATED_STEP_S if stated else _UNSTATED_STEP_S
     fitting = [unit for unit in ("s", "ms") if low <= step * SECONDS_PER_UNIT[unit] <= high]
-    if stated in SECONDS_PER_UNIT and not (
-        step * SECONDS_PER_UNIT[stated] < low or step * SECONDS_PER_UNIT[stated] > high
-    ):
+    if stated in SECONDS_PER_UNIT and (np.isnan(step) or low <= step * SECONDS_PER_UNIT[stated] <= high):
         return SECONDS_PER_UNIT[stated]
     if not stated and (fitting or np.isnan(step)):
         if fitting == ["ms"]:
@@ -88,7 +87,7 @@ def seconds_per_unit(path: PathLike, time: Floats, stated: str | None, notices: 
 def without_straight_fills(time_s: Floats, si_mm: Floats, notices: list[Notice]) -> Floats:
     """Makes gaps of the long sloping lines that some programs draw where they have no measurement."""
     straight = np.abs(np.diff(si_mm, 2)) <= 2.5e-4  # Files round to four decimals.
-    if straight.all():
+    if straight.all() or not straight.any():
         return si_mm
     si_mm = si_mm.copy()
     stretches = np.add(runs(straight), (0, 1))
@@ -101,6 +100,6 @@ def without_straight_fills(time_s: Floats, si_mm: Floats, notices: list[Notice])
     return si_mm
 
 
-def _listed(lines: Sequence[int], rows: NDArray[np.intp]) -> str:
+def _listed(lines: Lines, rows: NDArray[np.intp]) -> str:
     shown = ", ".join(str(lines[row]) for row in rows[:8])
     return f"line {shown}" + (f" and {len(rows) - 8} more" if len(rows) > 8 else "")

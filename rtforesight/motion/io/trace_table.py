@@ -9,8 +9,10 @@ import numpy as np
 
 from rtforesight.common.errors import InputError, Notice
 from rtforesight.common.files import PathLike
-from rtforesight.common.table_reading import Row, words
+from rtforesight.common.table_cells import words
+from rtforesight.common.table_reading import Row
 from rtforesight.motion.io.trace_columns import Column, is_value, names_a_column, says_no_value, unit_of
+from rtforesight.motion.trace import Floats
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,13 @@ class TraceTable:
     title_units: set[str | None]
 
     @classmethod
+    def from_numbers(cls, path: PathLike, headers: list[str], numbers: Floats) -> Self:
+        lines = np.arange(numbers.shape[1]) + 2
+        return cls(
+            path, [Column(path, i + 1, header, (), lines, numbers[i]) for i, header in enumerate(headers)], set()
+        )
+
+    @classmethod
     def from_rows(cls, path: PathLike, rows: list[Row], notices: list[Notice]) -> Self:
         start, end = _data_block(path, rows)
         if end < len(rows):
@@ -29,9 +38,9 @@ class TraceTable:
         headings = _headings(rows[:start], rows[start].cells)
         data = [row for row in rows[start:end] if row.cells not in headings and not row.cells[0].startswith("# ")]
         headers = [" ".join(filter(None, parts)) for parts in zip_longest(*headings, fillvalue="")]
-        lines, cells = zip(*data, strict=True)
+        lines, cells = np.array([row.line for row in data]), [row.cells for row in data]
         if len(headers) < 2 and _is_one_column_with_commas(cells):
-            cells = tuple([",".join(row)] for row in cells)
+            cells = [[",".join(row)] for row in cells]
         columns = [
             Column(path, index + 1, headers[index] if index < len(headers) else "", column, lines)
             for index, column in enumerate(zip_longest(*cells, fillvalue=""))
@@ -94,7 +103,7 @@ def _headings(above: list[Row], first: list[str]) -> list[list[str]]:
     return rows[-2:] if units_only else rows[-1:]
 
 
-def _is_one_column_with_commas(cells: tuple[list[str], ...]) -> bool:
+def _is_one_column_with_commas(cells: list[list[str]]) -> bool:
     """Rows such as 3,25 are single numbers, unless what stands before the comma rises as a time would."""
     if not all(re.fullmatch(r"-?\d+(;\d+)?", ";".join(row)) for row in cells):
         return False

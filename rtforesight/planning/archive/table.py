@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 from rtforesight.common.errors import InputError
-from rtforesight.common.table_reading import read_records, read_rows, words
+from rtforesight.common.table_cells import words
+from rtforesight.common.table_reading import read_records, read_rows
 from rtforesight.common.table_writing import write_table
 
 IMPORTED, DUPLICATE, SKIPPED, WAITING = "imported", "duplicate", "skipped", "waiting"
