@@ -1,29 +1,38 @@
 """Writes that leave a whole file or none, and that spare files of another kind."""
 
-import glob
 import os
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from rtforesight.common.errors import InputError
+from rtforesight.common.sweeper import provisional
 
 PathLike = str | os.PathLike[str]
 _HEAD_BYTES = 4096
-_ABANDONED_AFTER_S = 5
+
+
+def is_of_kind(path: Path, *signature: bytes) -> bool:
+    """Whether it is a file whose first 4 kB hold every part of `signature`."""
+    if not (signature and path.is_file()):
+        return False
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    return all(part in head for part in signature)
 
 
 def check_replaceable(path: PathLike, *signature: bytes) -> None:
-    """Refuses an existing file unless its first 4 kB hold every part of `signature`, which marks its kind."""
+    """Refuses what is at `path`, unless it is a file that may be written, and is empty or of this kind."""
     path = Path(path)
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Name a file to write.")
-    if path.exists():
-        with path.open("rb") as file:
-            head = file.read(_HEAD_BYTES)
-        if head and not (signature and all(part in head for part in signature)):
+    with naming_failure(path):
+        if not path.exists():
+            return
+        if not path.is_file():
+            raise InputError(f"{path} is a {'folder' if path.is_dir() else 'device or pipe'}. Name a file to write.")
+        if path.stat().st_size and not is_of_kind(path, *signature):
             raise InputError(f"{path} exists and holds something else. Choose another name, or delete it first.")
+        path.open("r+b").close()
 
 
 @contextmanager
@@ -31,20 +40,16 @@ def writing_whole(path: PathLike, *signature: bytes) -> Iterator[Path]:
     """Yields a draft path with the same suffix, which takes the place of `path` if the block succeeds."""
     check_replaceable(path, *signature)
     target = Path(path).resolve()
-    draft = target.with_name(f".draft-{os.getpid():010d}-{target.name}")
-    try:
+    draft = _draft_in(target.parent).with_suffix(target.suffix)
+    with naming_failure(path), provisional(draft):
         target.parent.mkdir(parents=True, exist_ok=True)
-        _remove_abandoned_drafts(target)
         draft.touch()
-        try:
-            yield draft
-            with draft.open("r+b") as file:
-                os.fsync(file.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"{path} could not be written: {error.strerror or error}.") from error
+        if target.exists():
+            shutil.copymode(target, draft)
+        yield draft
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
+        draft.replace(target)
 
 
 def write_whole(path: PathLike, content: bytes, *signature: bytes) -> None:
@@ -52,9 +57,41 @@ def write_whole(path: PathLike, content: bytes, *signature: bytes) -> None:
         draft.write_bytes(content)
 
 
-def _remove_abandoned_drafts(target: Path) -> None:
-    """A killed process cannot remove its own draft. A fresh one may be that of another process, still at work."""
-    for draft in target.parent.glob(f".draft-{'[0-9]' * 10}-{glob.escape(target.name)}"):
-        with suppress(OSError):
-            if time.time() - draft.stat().st_mtime > _ABANDONED_AFTER_S:
-                draft.unlink()
+@contextmanager
+def writing_set(folder: PathLike, patterns: Sequence[str], marks: Mapping[str, bytes]) -> Iterator[Path]:
+    """Yields a draft folder, whose files take the place of an earlier set in `folder` if the block succeeds.
+
+    The earlier set is the files that match `patterns` and hold the mark of their suffix. They all leave before any new
+    one comes, and the last of the patterns names a file that is there only while its set is whole.
+    """
+    folder = Path(folder)
+    work, last = _draft_in(folder), folder / patterns[-1]
+    with naming_failure(folder), provisional(work):
+        (draft := work / "new").mkdir(parents=True)
+        yield draft
+        new = {folder / path.relative_to(draft): path for path in draft.rglob("*") if path.is_file()}
+        for path in new:
+            check_replaceable(path, marks[path.suffix])
+        old = [path for each in patterns[::-1] for path in folder.glob(each) if is_of_kind(path, marks[path.suffix])]
+        moves = [(path, work / str(number)) for number, path in enumerate(old)]
+        moves += [(new[path], path) for path in sorted(new, key=last.__eq__)]
+        # Windows will not move a file that a spreadsheet has open.
+        with ExitStack() as undo:
+            for source, destination in moves:
+                destination.parent.mkdir(parents=True, exist_ok=True)
+                source.replace(destination)
+                undo.callback(destination.replace, source)
+            undo.pop_all()
+        shutil.rmtree(work, ignore_errors=True)
+
+
+@contextmanager
+def naming_failure(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path} could not be written: {error.strerror or error}.") from error
+
+
+def _draft_in(folder: Path) -> Path:
+    return folder / f".draft-{os.urandom(6).hex()}"

@@ -46,7 +46,6 @@ def test_a_file_that_cannot_be_moved_leaves_the_last_run_whole(tmp_path, monkeyp
 def test_a_smaller_comparison_leaves_no_old_ranks_and_spares_the_users_files(tmp_path):
     run(tmp_path, "old", COMPARISON_FILES, ranks=3)
     (tmp_path / "rank_3" / "goals.csv").write_text("mine")
-    (tmp_path / ".draft-results-1" / "new").mkdir(parents=True)
     run(tmp_path, "new", COMPARISON_FILES, ranks=1)
     left = sorted(path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*"))
     assert left == ["comparison.csv", "rank_1", "rank_1/dose.nrrd", "rank_3", "rank_3/goals.csv", "report.html"]
@@ -60,3 +59,11 @@ def test_a_result_is_not_half_replaced_by_one_of_another_kind(tmp_path, first, s
     with pytest.raises(InputError, match="another kind of result"):
         run(tmp_path, "new", second)
     assert runs_in(tmp_path) == dict.fromkeys(first, "old")
+
+
+def test_two_runs_into_one_folder_leave_the_later_one_whole(tmp_path):
+    with writing_together(tmp_path, PLAN_FILES) as draft:
+        for name in PLAN_FILES:
+            (draft / name).write_text(f"{MARKS}: later")
+        run(tmp_path, "sooner")
+    assert runs_in(tmp_path) == dict.fromkeys(PLAN_FILES, "later")
