@@ -15,7 +15,7 @@ SYNTHETIC = Library.open("synthetic")
 
 @pytest.fixture(scope="module")
 def case():
-    """Its target is behind the left ear."""
+    """Its target is deep on the left."""
     return replace(planning.sample_case(), ct_source=None, patient_identity="new")
 
 

@@ -13,7 +13,7 @@ from rtforesight.planning.synthetic.head import around_real_head, generate_head
 from rtforesight.planning.synthetic.targets import generate_target
 
 SYNTHETIC = Notice("synthetic", "The target and beams of this case are synthetic.")
-_SAMPLE_SEED = 1007
+_SAMPLE_HEAD_SEED, _SAMPLE_TARGET_SEED = 1007, 1173
 _LEFT_OUT = {"Hippocampus": 0.3, "Pituitary": 0.2, "Glnd_Lacrimal": 0.2, "Cochlea": 0.1}
 
 
@@ -35,8 +35,8 @@ def case_tags(seed: int) -> tuple[str, str]:
 
 
 def sample_case() -> Case:
-    """A generated case that is not in the built-in library."""
-    return generate_case(_SAMPLE_SEED)
+    """A generated adult with a deep left target, who is not in the built-in library."""
+    return with_target(generate_case(_SAMPLE_HEAD_SEED), _SAMPLE_TARGET_SEED)
 
 
 def with_target(head: Case, seed: int) -> Case:
