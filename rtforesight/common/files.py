@@ -68,7 +68,11 @@ def writing_set(folder: PathLike, patterns: Sequence[str], marks: Mapping[str, b
     work, last = _draft_in(folder), folder / patterns[-1]
     with naming_failure(folder), provisional(work):
         (draft := work / "new").mkdir(parents=True)
-        yield draft
+        try:
+            yield draft
+        except InputError as error:
+            error.message = error.message.replace(str(draft), str(folder))
+            raise
         new = {folder / path.relative_to(draft): path for path in draft.rglob("*") if path.is_file()}
         for path in new:
             check_replaceable(path, marks[path.suffix])
