@@ -1,4 +1,4 @@
-"""Every export meets a limit on the size of files: the system kills it in mid-write, or fails it as a full disk does."""
+"""Every export meets a limit on file size: the system kills it in mid-write, or fails it as a full disk does."""
 
 import multiprocessing
 import os

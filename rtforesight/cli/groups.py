@@ -1,8 +1,10 @@
-"""The command groups, and the option that every command takes."""
+"""The command groups, and the options that belong to no one command."""
 
 from typing import Annotated
 
 import typer
+
+from rtforesight import DISCLAIMER, __version__
 
 
 def _group(summary: str) -> typer.Typer:
@@ -12,10 +14,17 @@ def _group(summary: str) -> typer.Typer:
     )
 
 
-root = _group("Proton beam suggestion and MR-linac motion forecasting. Research software, not a medical device.")
+root = _group(f"Proton beam suggestion and MR-linac motion forecasting. {DISCLAIMER}")
 planning = _group("Suggest proton beams from the most similar treated patient, and plan with them.")
 motion = _group("Extract tumour motion from cine, and forecast it.")
 root.add_typer(planning, name="planning")
 root.add_typer(motion, name="motion")
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+@root.callback(invoke_without_command=True)
+def _version(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    if version:
+        print(f"RTForesight {__version__}")
+        raise typer.Exit

@@ -12,7 +12,8 @@ from rtforesight.common.errors import InputError
 
 
 def main(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    """Given none, typer takes the process's arguments, and expands wildcards in them on Windows."""
+    as_json = "--json" in (sys.argv if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A redirected stream on Windows cannot encode every structure name.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -21,13 +22,11 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         root(arguments, prog_name="rtforesight")
     except InputError as error:
-        _refuse(error, "--json" in arguments)
+        _refuse(error, as_json)
     except MemoryError:
-        _refuse(InputError("There is not enough memory for this input."), "--json" in arguments)
+        _refuse(InputError("There is not enough memory for this input."), as_json)
     except OSError as error:
-        _refuse(
-            InputError(f"{error.filename}: {error.strerror}." if error.filename else str(error)), "--json" in arguments
-        )
+        _refuse(InputError(f"{error.filename}: {error.strerror}." if error.filename else str(error)), as_json)
 
 
 def _refuse(error: InputError, as_json: bool) -> None:

@@ -1,0 +1,24 @@
+import subprocess
+import sys
+
+from rtforesight import __version__
+from rtforesight.cli import main
+
+
+def test_the_version_can_be_asked_for(cli):
+    run = cli("--version")
+    assert (run.code, run.out.split()) == (0, ["RTForesight", __version__])
+
+
+def test_typer_reads_the_arguments_itself_so_that_wildcards_work_on_windows(monkeypatch):
+    given = []
+    monkeypatch.setattr(sys, "argv", ["rtforesight", "planning", "features", "treated/*"])
+    monkeypatch.setattr(main, "root", lambda arguments, prog_name: given.append(arguments))
+    main.main()
+    assert given == [None]
+
+
+def test_help_loads_no_heavy_library():
+    run = subprocess.run([sys.executable, "-X", "importtime", "-m", "rtforesight", "--help"], capture_output=True)
+    assert b"planning" in run.stdout
+    assert b"numpy" not in run.stderr
