@@ -61,7 +61,30 @@ def tracking(scratch: Path) -> None:
             print(f"| {cine[:4]} | {noise:.0%} | {rms(ours):.2f} | {np.isnan(ours).sum()} | {rms(theirs):.2f} |")
 
 
+def anywhere() -> None:
+    """Tissue moves in step with the liver, so a position far from every such motion is wrong."""
+    print(
+        "\n| Box (mm) | Boxes | Frames with a position | Of those, over 10 mm off | Over 20 mm |\n|---|---|---|---|---|"
+    )
+    random = np.random.default_rng(1)
+    gains = np.reshape(np.mgrid[-0.3:1.8:0.1, -0.6:0.9:0.1].T, (-1, 1, 2))
+    cines = {name: liver_frames(DATA, name)[200:270] for name in LIVER_BOXES}
+    for side in (6, 10, 16, 24):
+        errors = []
+        for name, frames in cines.items():
+            liver_mm = motion.extract(next(DATA.rglob(f"{name[:4]}__vessels.csv"))).si_mm[200:270]
+            cine = motion.Cine.from_arrays(frames, np.arange(70) / 6, motion.Plane.upright(1.818))
+            for left, top in random.integers((10, 8), (125 - side, 168 - side), (20, 2)):
+                trace = motion.extract(cine, box=(left, top, side, side))
+                expected = gains * (liver_mm - liver_mm[0])[:, None]
+                off_mm = np.linalg.norm(np.column_stack([trace.si_mm, trace.ap_mm]) - expected, axis=2)
+                errors.append(off_mm[np.nansum(np.minimum(off_mm, 8), axis=1).argmin(), 1:])
+        seen, far, farther = (np.sum(np.array(errors) >= limit) for limit in (0, 10, 20))
+        print(f"| {side * 1.818:.0f} | {len(errors)} | {seen / np.size(errors):.0%} | {far} | {farther} |")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         videos(Path(folder))
         tracking(Path(folder))
+    anywhere()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -50,7 +50,7 @@ class Plane:
         right, down = np.pad(_SAGITTAL_AXES[superior], ((0, 0), (1, 0))) * np.reshape(mm_per_pixel, (-1, 1))
         return cls(np.zeros(3), right.astype(float), down.astype(float))
 
-    @property
+    @cached_property
     def steps(self) -> Floats:
         return np.array([self.right_lps_mm, self.down_lps_mm], float)
 
@@ -64,7 +64,7 @@ class Plane:
         normal = np.cross(self.right_lps_mm, self.down_lps_mm)
         return normal / np.linalg.norm(normal)
 
-    @property
+    @cached_property
     def name(self) -> str:
         return ("sagittal", "coronal", "axial")[np.abs(self.normal).argmax()]
 

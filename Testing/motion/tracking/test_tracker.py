@@ -126,3 +126,24 @@ def test_an_outline_around_nothing_but_noise_is_refused():
     mask[24:40, 24:40] = True
     with pytest.raises(InputError, match="only noise"):
         motion.Tracker(noise, mask, PLANE)
+
+
+@pytest.mark.parametrize(
+    ("name", "box"),
+    [("KS81.mha", (19, 66, 6, 6)), ("II29.mha", (46, 13, 24, 24))],
+    ids=["air", "lung"],
+)
+def test_a_box_with_nothing_to_hold_on_to_gives_gaps_and_never_jumps(real_data, name, box):
+    cine = motion.Cine.from_arrays(liver_frames(real_data, name)[:70], np.arange(70) / 6, motion.Plane.upright(1.818))
+    trace = motion.extract(cine, box=box)
+    assert np.isnan(trace.si_mm).any()
+    assert not (np.hypot(np.diff(trace.si_mm), np.diff(trace.ap_mm)) > 8).any()
+
+
+def test_a_target_with_a_twin_beside_it_is_a_gap():
+    def blobs(*columns):
+        rows, across = np.indices((SIZE, SIZE))
+        return sum(100 * np.exp(-((rows - 60) ** 2 + (across - column) ** 2) / 3) for column in columns)
+
+    frames = [blobs(60), blobs(61), blobs(55, 67), blobs(62)] + np.random.default_rng(0).normal(0, 2, (4, SIZE, SIZE))
+    np.testing.assert_allclose(track(frames, box=(58, 58, 5, 5)).ap_mm, [0, 2.5, np.nan, 5], atol=0.3)
