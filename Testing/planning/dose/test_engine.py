@@ -10,6 +10,7 @@ from scipy import io
 from rtforesight import planning
 from rtforesight.common.errors import Cancelled, InputError
 from rtforesight.planning.checks.tissue import GENERIC_HU_TABLE, tissue_of
+from rtforesight.planning.dose.beam_data import Layers
 from rtforesight.planning.dose.engine import Engine
 
 CENTRED = {"PTV": ((0, 0, 0), 8), "Brainstem": None}
@@ -72,6 +73,22 @@ def test_a_shallow_target_gets_a_range_shifter_and_no_energy_under_70_mev(make_c
     assert [beam.range_shifter is not None for beam in spots.beams] == [True, False]
     plan = planning.autoplan(case, case.beams[:1], 54, coarse)
     assert not plan.evaluation.missed and "range_shifter" in [notice.code for notice in plan.warnings]
+
+
+def test_neighbouring_rays_take_the_shallow_layers_in_turn(make_case, coarse):
+    case = make_case({"PTV": ((-20, 0, 0), 25)}, beams="90/0")
+    tissue = tissue_of(case, 4)
+    (field,) = Engine(tissue).place_spots(case.beams, case.target.on_grid(tissue.grid), 8).steering.beams
+    rays = {tuple(ray.ray_pos_bev[::2]): [spot.energy for spot in ray.beamlets] for ray in field.rays}
+    assert not set(rays[0, 0][1:5]) & set(rays[8, 0])
+    # By the Bragg-Kleeman rule. The generic machine's layers are 3 mm apart.
+    steps_mm = np.diff(0.022 * np.array(rays[0, 0]) ** 1.77)
+    assert steps_mm[:4] == pytest.approx([6] * 4, abs=0.5) and steps_mm[-4:] == pytest.approx([3] * 4, abs=0.5)
+
+
+def test_layers_with_narrow_peaks_are_all_kept():
+    layers = Layers(np.arange(5) * 3.0, np.zeros(5), np.zeros(5), width_mm=np.array([2, 2, 4, 6, 6]))
+    assert layers.can_alternate(np.arange(5)).tolist() == [False, False, False, True, False]
 
 
 def test_the_generic_hu_table_is_pyradplans(coarse):

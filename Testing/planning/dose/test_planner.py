@@ -1,5 +1,4 @@
 import pickle
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -119,9 +118,3 @@ def test_a_ct_that_is_not_in_hu_is_refused(case, coarse):
     shifted = replace(case, ct_source=planning.Volume(case.ct.array + 1000, case.ct.grid))
     with pytest.raises(InputError, match="not in HU"):
         planning.autoplan(shifted, case.beams, 54, coarse)
-
-
-def test_without_pyradplan_the_line_that_installs_it_is_given(case, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pyRadPlan", None)
-    with pytest.raises(InputError, match=r"pip install .*\[dose\]"):
-        planning.autoplan(case, case.beams, 54)

@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,12 +22,14 @@ from rtforesight.common.progress import Progress
 from rtforesight.planning.beam import Beam, MachineAngles, PatientPosition, RangeShifter
 from rtforesight.planning.checks.machine import beam_label
 from rtforesight.planning.checks.tissue import Tissue
+from rtforesight.planning.dose.beam_data import Layers, load_beam_data
 from rtforesight.planning.structure import Mask
 
-LOWEST_ENERGY_MEV = 70.0
+MM3_PER_SPOT = 130_000
+"""About how much tissue one spot gives dose to."""
+_SHALLOW = slice(-5)
 _AIR_GAP_MM = 50.0
 _SHIFTER_HALF_WIDTH_MM = 100.0
-_MOST_MACHINE_BYTES = 200_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,8 @@ class Engine:
         # Its search for a GPU imports torch, which takes longer than a small plan.
         pyRadPlan.settings.xp.prefer_gpu = False
         self._tissue = tissue
-        self._machine = _machine(beam_data)
+        self._machine = load_beam_data(beam_data)
+        self._layers = Layers.of(self._machine)
         # Spot placement always uses pyRadPlan's own HU table, so our stopping powers go in as HU on that table.
         self._hu_table = np.vstack([default_hlut(), [30000, 15]])
         hu = np.interp(tissue.stopping_power, self._hu_table[1:, 1], self._hu_table[1:, 0])
@@ -68,9 +70,8 @@ class Engine:
     def place_spots(self, beams: Sequence[Beam], region: Mask, spot_mm: float) -> Spots:
         """Spots whose Bragg peaks fill `region`. Layers too shallow for the lowest energy pass a range shifter."""
         from pyRadPlan import generate_stf
-        from pyRadPlan.stf import RangeShifter as Shifter
 
-        depths, energies, shifter_mm = self._layers()
+        depths = self._layers.depth_mm
         # pyRadPlan picks layers by depth and cannot add a shifter, so it is shown a machine whose energies number ours.
         numbered = self._machine.model_copy(update={"energies": np.arange(len(depths)), "peak_positions": depths})
         supine = [MachineAngles.toward(beam.source_direction_lps, PatientPosition.HFS) for beam in beams]
@@ -91,20 +92,35 @@ class Engine:
             raise InputError(
                 f"One of the beams {labels} cannot reach the target with the machine's energies."
             ) from error
-        placed = []
-        for beam, field in zip(beams, steering.beams, strict=True):
-            distance_mm = self._machine.sad - self._skin_mm(beam) - _AIR_GAP_MM
-            shifter = Shifter(id=1, eq_thickness=shifter_mm.max(), source_rashi_distance=distance_mm)
-            spots = [(spot, int(spot.energy)) for ray in field.rays for spot in ray.beamlets]
-            for spot, layer in spots:
-                spot.energy = float(energies[layer])
-                if shifter_mm[layer]:
-                    spot.range_shifter = shifter
-            shifted_mm = max(shifter_mm[layer] for _, layer in spots)
-            placed.append(
-                replace(beam, range_shifter=RangeShifter("GENERIC", float(shifted_mm)) if shifted_mm else None)
-            )
-        return Spots(steering, tuple(placed))
+        for field in steering.beams:
+            self._stagger(field)
+        return Spots(steering, tuple(map(self._give_energies, beams, steering.beams)))
+
+    def _stagger(self, field: Any) -> None:
+        """Where Bragg peaks are wide, neighbouring rays take the layers in turn, which saves up to half of the work.
+
+        Each ray keeps all of its deepest layers, because they shape the far edge of the dose.
+        """
+        used = np.unique([int(spot.energy) for ray in field.rays for spot in ray.beamlets])
+        places = np.flatnonzero(self._layers.can_alternate(used))
+        turns = dict(zip(used[places], places % 2, strict=True))
+        for ray in field.rays:
+            turn = round(ray.ray_pos_bev.sum() / field.bixel_width) % 2
+            ray.beamlets[_SHALLOW] = [spot for spot in ray.beamlets[_SHALLOW] if turns.get(spot.energy, turn) == turn]
+
+    def _give_energies(self, beam: Beam, field: Any) -> Beam:
+        """In place of the layers' numbers. Returns the beam with its range shifter, if it needs one."""
+        from pyRadPlan.stf import RangeShifter as Shifter
+
+        thickness_mm, needed = float(self._layers.shifter_mm.max()), False
+        distance_mm = self._machine.sad - self._skin_mm(beam) - _AIR_GAP_MM
+        shifter = Shifter(id=1, eq_thickness=thickness_mm, source_rashi_distance=distance_mm)
+        for spot in (spot for ray in field.rays for spot in ray.beamlets):
+            layer = int(spot.energy)
+            spot.energy = float(self._layers.energy_mev[layer])
+            if self._layers.shifter_mm[layer]:
+                spot.range_shifter, needed = shifter, True
+        return replace(beam, range_shifter=RangeShifter("GENERIC", thickness_mm) if needed else None)
 
     def influence(self, spots: Spots, progress: Progress) -> sparse.csc_array:
         """One row for each flat voxel of the grid, and one column for each spot."""
@@ -147,24 +163,14 @@ class Engine:
             "dose_grid": self._ct.grid,
             "hlut": self._hu_table,
             "calc_let": False,
+            "lateral_model": "fastest",
             "geometric_lateral_cutoff": 40.0,
+            # Room for the whole matrix, which it would otherwise grow and fill with zeros again and again.
+            "assumed_sparsity": min(2 * MM3_PER_SPOT / self._tissue.grid.voxel_mm3 / voxels.size, 1),
         }
         with _quietly(progress):
             result = calc_dose_influence(self._ct, self._structures(voxels, "OAR"), steering, plan, scenarios)
         return list(result.physical_dose.flat)
-
-    def _layers(self) -> tuple[NDArray[np.float64], ...]:
-        """The peak depth, the energy and the shifter's thickness of each layer, shallowest first."""
-        allowed = self._machine.energies >= LOWEST_ENERGY_MEV
-        energies, depths = self._machine.energies[allowed], self._machine.peak_positions[allowed]
-        shifter_mm = np.floor(depths.min())
-        # pyRadPlan's scattering model ends where a shifter takes 95 % of the range.
-        shifted = (0.94 * depths > shifter_mm) & (depths - shifter_mm < depths.min() - 1.5)
-        return (
-            np.append(depths[shifted] - shifter_mm, depths),
-            np.append(energies[shifted], energies),
-            np.append(np.full(shifted.sum(), shifter_mm), np.zeros(len(depths))),
-        )
 
     def _skin_mm(self, beam: Beam) -> float:
         """How far the patient reaches towards the source, under the shifter."""
@@ -184,23 +190,6 @@ class Engine:
         from pyRadPlan import IonPlan
 
         return IonPlan(radiation_mode="protons", machine=machine, bio_model="none")
-
-
-def _machine(path: PathLike | None) -> Any:
-    from pyRadPlan.machines import load_from_name, load_machine
-
-    if path is None:
-        return load_from_name("protons", "Generic")
-    refusal = InputError(f"{path} is not a matRad proton machine (.mat, up to 200 MB) with pencil-beam kernels.")
-    if not Path(path).is_file() or Path(path).stat().st_size > _MOST_MACHINE_BYTES:
-        raise refusal
-    try:
-        machine = load_machine(str(path))
-    except Exception as error:  # It passes on whatever its MATLAB reader and its validators raise.
-        raise refusal from error
-    if machine.radiation_mode != "protons" or not machine.has_pb_kernels or machine.energies.max() < LOWEST_ENERGY_MEV:
-        raise refusal
-    return machine
 
 
 @contextmanager

@@ -13,8 +13,9 @@ from rtforesight.planning.case import Case, Volume
 from rtforesight.planning.checks.checker import BeamChecker
 from rtforesight.planning.checks.machine import beam_label
 from rtforesight.planning.checks.tissue import tissue_of
+from rtforesight.planning.dose.beam_data import LOWEST_ENERGY_MEV
 from rtforesight.planning.dose.coverage import FALL_OFF_MM
-from rtforesight.planning.dose.engine import LOWEST_ENERGY_MEV, Engine
+from rtforesight.planning.dose.engine import MM3_PER_SPOT, Engine
 from rtforesight.planning.dose.evaluation import Evaluation, Evaluator
 from rtforesight.planning.dose.goals import Limit, Prescription
 from rtforesight.planning.dose.intent import Intent, intent_of
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from rtforesight.planning.suggestion import Suggestion
 
 MAX_BEAMS = 12
-_MM3_PER_SPOT = 130_000
 _MOST_ENTRIES = 400_000_000
 _LAYER_MM = 3.0
 _SOFT_TISSUE = (0.7, 1.35)
@@ -43,7 +43,6 @@ class AutoPlan:
     robustness: Robustness | None = field(repr=False)
     healthy_mean_gy: float
     """In the brain, or with none in the body, outside the targets."""
-    spot_count: int
     engine: str
     """A sentence on where the dose comes from, to be shown with it."""
     machine: str
@@ -120,13 +119,12 @@ class Planner:
         spots = engine.place_spots(beams, region, self._spot_mm)
         nominal(0.1, "Tracing the beams")
         influence = engine.influence(spots, portion(nominal, 0.1, 0.55))
-        optimum = Optimiser(influence, self.intent, grid, engine.voxels, self._distances_mm).run(
-            portion(nominal, 0.55, 1)
-        )
+        optimiser = Optimiser(influence, self.intent, grid, engine.voxels, self._distances_mm)
+        optimum = optimiser.run(portion(nominal, 0.55, 1))
         dose = (influence @ optimum.weights).reshape(grid.shape)
         evaluation = evaluator.evaluate(dose)
         unlimited = evaluator.evaluate(influence @ optimum.weights_without_limits) if optimum.binding else evaluation
-        del influence
+        del influence, optimiser
         bands = None
         if robustness:
             later = portion(progress, 0.4, 1)
@@ -144,7 +142,6 @@ class Planner:
             evaluation,
             bands,
             float(dose[self._healthy].sum() / max(self._healthy.sum(), 1)),
-            int(np.count_nonzero(optimum.weights)),
             engine.description,
             engine.machine_kind,
             warnings,
@@ -153,7 +150,7 @@ class Planner:
     def _refuse_too_much(self, beam_count: int, region_voxels: int) -> None:
         if not 1 <= beam_count <= MAX_BEAMS:
             raise InputError(f"A plan takes 1 to {MAX_BEAMS} beams, not {beam_count}.", setting="beams")
-        entries = beam_count * region_voxels / (self._spot_mm**2 * _LAYER_MM) * _MM3_PER_SPOT
+        entries = beam_count * region_voxels / (self._spot_mm**2 * _LAYER_MM) * MM3_PER_SPOT
         if entries > _MOST_ENTRIES:
             message = (
                 f"This plan would need about {entries * 2e-8:.0f} GB of memory. Use fewer beams or a coarser grid."
