@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from rtforesight.planning.beam import Beam, MachineAngles, PatientPosition
 from rtforesight.planning.case import Case, Volume
@@ -125,12 +126,19 @@ def test_a_prone_patient_is_crossed_from_the_other_side():
     assert [beam.flags for beam in checks.beams] == [("whole_head_beam",), ()]
 
 
-def test_a_beam_through_the_end_of_the_scan_is_flagged():
-    body = ball((0, 0, 0), 80)
-    body[:40] = False
-    structures = {name: Structure.cropped(name, mask, GRID) for name, mask in (("T", ball(TARGET, 12)), ("B", body))}
-    checks = BeamChecker(Case(structures, "T", {"Body": "B"})).check(beams((90, 90), (270, 90)))
-    assert [beam.flags for beam in checks.beams] == [("through_scan_end",), ()]
+@pytest.mark.parametrize("has_ct", [False, True])
+@pytest.mark.parametrize("tilt_deg", [0, 4, 25])
+def test_a_beam_through_the_end_of_the_scan_is_flagged(tilt_deg, has_ct):
+    turn = np.eye(4)
+    turn[:3, :3] = Rotation.from_euler("x", tilt_deg, degrees=True).as_matrix()
+    scan, body = GRID.part((slice(40, 120), slice(0, 120), slice(0, 120))).moved(turn), ball((0, 0, 0), 80)[40:]
+    structures = {
+        name: Structure.cropped(name, mask, scan) for name, mask in (("T", ball(TARGET, 12)[40:]), ("B", body))
+    }
+    ct = Volume(np.where(body, 0, -1000).astype(np.int16), scan)
+    case = Case(structures, "T", {}, ct_source=ct) if has_ct else Case(structures, "T", {"Body": "B"})
+    checks = BeamChecker(case).check(beams((90, 90), (270, 90), (0, 0), (90, 0)))
+    assert [beam.flags for beam in checks.beams] == [("through_scan_end",), (), (), ()]
 
 
 @pytest.mark.parametrize(
@@ -148,11 +156,11 @@ def test_beams_are_checked_against_each_other(angles, codes):
 
 def test_the_map_is_best_on_the_targets_side_and_agrees_with_the_checks():
     copy = pickle.loads(pickle.dumps(checker("CT", "Body", "Brain")))
-    score_map = copy.score_map(Machine(((0, 180),), ((-90, 90),)), step_deg=30)
+    score_map = copy.score_map(Machine(((0, 180),), ((-90, 90),)))
     couch, gantry = np.unravel_index(score_map.score.argmin(), score_map.score.shape)
-    assert (score_map.gantry_deg[gantry], score_map.couch_deg[couch]) == (90, 0)
-    assert score_map.score[3, 9] == pytest.approx(check("CT Body Brain", 270).score, rel=0.05)
-    assert score_map.deliverable[3, [3, 9]].tolist() == [True, False]
+    assert (score_map.gantry_deg[gantry], score_map.couch_deg[couch]) == pytest.approx((90, 0), abs=10)
+    assert score_map.score[9, 27] == pytest.approx(check("CT Body Brain", 270).score, rel=0.05)
+    assert score_map.deliverable[9, [9, 27]].tolist() == [True, False]
     (marker,) = score_map_figure(score_map, beams((270, 200))).axes[0].lines
     assert marker.get_xydata().tolist() == [[90, 20]]
 

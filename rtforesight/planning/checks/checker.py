@@ -24,6 +24,7 @@ _EYE_SHARE = 0.25
 _AIR_MM = 10.0
 _SCAN_END_SHARE = 0.1
 _RAYS, _MAP_RAYS = 900, 100
+_MAP_STEP_DEG = 10
 
 
 @dataclass(frozen=True)
@@ -85,8 +86,8 @@ class BeamChecker:
             warnings.append(Notice("depth_unchecked", message))
         return BeamChecks(tuple(check for check, _ in checked), tuple(warnings))
 
-    def score_map(self, machine: Machine | None = None, step_deg: float = 10) -> ScoreMap:
-        gantry_deg, couch_deg = np.arange(0, 360.0, step_deg), np.arange(-90, 90.001, step_deg)
+    def score_map(self, machine: Machine | None = None) -> ScoreMap:
+        gantry_deg, couch_deg = np.arange(0, 360.0, _MAP_STEP_DEG), np.arange(-90, 90.001, _MAP_STEP_DEG)
         gantry, couch = np.meshgrid(gantry_deg, couch_deg)
         directions = source_directions(gantry, couch, self._position).reshape(-1, 3)
         scores = [trace_field(self._head, direction, _MAP_RAYS).score for direction in directions]

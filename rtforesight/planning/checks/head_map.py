@@ -67,7 +67,8 @@ def head_map(case: Case) -> HeadMap:
         metal = np.unravel_index(np.flatnonzero(case.ct.array >= _METAL_HU), case.ct.array.shape)
         labels[_nearest(case.ct.grid.to_lps(np.transpose(metal[::-1])), grid)] |= IN_METAL
     if depth_kind != "estimated":
-        labels[_cut_ends(tissue)] |= AT_SCAN_END
+        for normal in {_slice_normal(scan.grid) for scan in (case.ct, case.body) if scan}:
+            labels[_cut_ends(tissue, normal)] |= AT_SCAN_END
     points = grid.to_lps(np.argwhere(labels & IN_TARGET)[:, ::-1])
     if len(points) > _MOST_TARGET_POINTS:
         points = np.random.default_rng(0).choice(points, _MOST_TARGET_POINTS, replace=False)
@@ -84,14 +85,22 @@ def head_map(case: Case) -> HeadMap:
     )
 
 
-def _cut_ends(tissue: Tissue) -> Mask:
+def _slice_normal(scan: Grid) -> tuple[float, ...]:
+    """Of the planes of voxels that are nearest to axial. A scan may be tilted, and have its axes in any order."""
+    normals = np.linalg.inv(scan.direction)
+    normal = normals[np.abs(normals[:, 2]).argmax()]
+    return tuple((normal / np.linalg.norm(normal) * np.sign(normal[2])).round(4))
+
+
+def _cut_ends(tissue: Tissue, normal: tuple[float, ...]) -> Mask:
     """The first and last slices of the body, where they are too wide to be the top of a head."""
-    area_mm2 = tissue.body.sum(axis=(1, 2)) * tissue.grid.spacing_mm[0] ** 2
+    indices = np.ogrid[tuple(map(slice, tissue.grid.shape))]
+    heights = sum(index * part for index, part in zip(indices, normal[::-1], strict=True) if part)
+    heights = np.broadcast_to(heights, tissue.grid.shape)[tissue.body]
     ends = np.zeros_like(tissue.body)
-    if (filled := np.flatnonzero(area_mm2)).size:
-        for end, inwards in ((filled[0], 1), (filled[-1], -1)):
-            if area_mm2[end] > _CUT_AREA_MM2:
-                ends[[end, end + inwards]] = tissue.body[[end, end + inwards]]
+    for depths in (heights - heights.min(initial=np.inf), heights.max(initial=-np.inf) - heights):
+        if np.count_nonzero(depths < 1) * SPACING_MM**2 > _CUT_AREA_MM2:
+            ends[tissue.body] |= depths < 2
     return ends
 
 
