@@ -21,7 +21,7 @@ Room = Annotated[Path | None, Option(metavar="ROOM.toml", help="The angles that 
 
 def _dose_options(
     prescription: Annotated[float, Option(metavar="GY", help="The target's dose over the whole course, in Gy RBE.")],
-    fractions: Annotated[int | None, Option(metavar="N", help="Default: about 2 Gy each.")] = None,
+    fractions: Annotated[int | None, Option(metavar="N", help="Default: about 2 Gy each, or as planned.")] = None,
     limit: Annotated[list[str] | None, Option(metavar="ORGAN:max=GY", help="Or ORGAN:mean=GY. Repeatable.")] = None,
     protocol: Annotated[Path | None, Option(metavar="FILE.toml", help="Default limits of your own.")] = None,
     other_targets: Annotated[list[str] | None, Option(metavar="NAME=GY", help="Another target. Repeatable.")] = None,

@@ -34,7 +34,7 @@ class Limit:
 class Prescription:
     dose_gy: float
     fractions: int | None = None
-    """By default about 2 Gy each."""
+    """By default those of the case's plan, if that is for this dose, or else about 2 Gy each."""
     other_targets: Mapping[str, float] = field(default_factory=dict)
     limits: tuple[Limit, ...] = ()
     """Each takes the place of the protocol's limit of that kind on that organ, and is used as it stands."""

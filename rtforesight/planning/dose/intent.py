@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from math import isclose
 
 import numpy as np
 from scipy import ndimage
@@ -11,6 +12,8 @@ from rtforesight.common.errors import InputError, Notice
 from rtforesight.planning.case import Case
 from rtforesight.planning.checks.tissue import Tissue
 from rtforesight.planning.dose.goals import Limit, Prescription, read_protocol
+from rtforesight.planning.dose.sampling import Probe
+from rtforesight.planning.grid import Grid
 from rtforesight.planning.names.recognition import recognise
 from rtforesight.planning.roles import BODY, BRAIN, ORGANS, PAIRED_ORGANS
 from rtforesight.planning.structure import Structure
@@ -49,9 +52,13 @@ class Intent:
     def within(self, tissue: Tissue) -> "Intent":
         """With the targets cut back to the skin: dose asked for in the air outside it makes hot spots."""
         body = Structure(BODY, tissue.body, tissue.grid)
+        deep = ndimage.minimum_filter(tissue.body, 3, mode="constant").astype(np.float32)
         targets, warnings = [], list(self.warnings)
         for target in self.targets:
             whole = target.structure
+            if Probe.of(whole, tissue.grid).read(deep).all():
+                targets.append(target)
+                continue
             part = Structure.cropped(whole.name, whole.mask & body.on_grid(whole.grid), whole.grid)
             lost = 1 - part.voxel_count / whole.voxel_count
             if lost > 0.5:
@@ -65,7 +72,7 @@ class Intent:
 
 
 def intent_of(case: Case, prescription: Prescription) -> Intent:
-    fractions = prescription.fractions or max(1, round(prescription.dose_gy / 2))
+    fractions = prescription.fractions or _usual_fractions(case, prescription.dose_gy)
     targets, inner, warnings = _targets(case, prescription)
     protocol = read_protocol(prescription.protocol)
     defaults = protocol.limits_for(fractions)
@@ -79,6 +86,14 @@ def intent_of(case: Case, prescription: Prescription) -> Intent:
     names = {label: case.names_by_role.get(label, label) for label in labels}
     organs = {label: _finely(case.structures[name]) for label, name in names.items() if _is_drawn(case, name)}
     return Intent(targets, inner, organs, tuple(limits.values()), fractions, tuple(warnings))
+
+
+def _usual_fractions(case: Case, dose_gy: float) -> int:
+    """Those of the case's plan, if that is for this dose, or else about 2 Gy each."""
+    plan = case.plan
+    if plan and plan.fractions and isclose(plan.prescription_gy or 0, dose_gy, rel_tol=0.02):
+        return plan.fractions
+    return max(1, round(dose_gy / 2))
 
 
 def _is_drawn(case: Case, name: str) -> bool:
@@ -122,13 +137,18 @@ def _ctvs_within(case: Case, targets: list[Target]) -> Iterator[Target]:
 
 
 def _with_margin(structure: Structure, margin_mm: float) -> Structure:
-    spacing = structure.grid.spacing_mm[::-1]
-    room = np.ceil(margin_mm / spacing).astype(int)
-    mask = np.pad(structure.mask, room[:, None])
-    grid = structure.grid.part(
-        tuple(slice(-n, length + n) for n, length in zip(room, structure.mask.shape, strict=True))
+    """On cubic voxels of its own: on the scan's, a margin would end at the last whole slice."""
+    step_mm = 0.5 if structure.volume_mm3 < _FINE_VOXELS else 1.0
+    old, room = structure.grid, np.ceil(margin_mm / step_mm)
+    lengths = np.ceil(old.shape[::-1] * old.spacing_mm / step_mm) + 2 * room
+    middle_mm = old.corners_mm.mean(axis=0)
+    grid = Grid(
+        tuple(lengths[::-1]),
+        middle_mm - old.direction @ (lengths - 1) * step_mm / 2,
+        np.full(3, step_mm),
+        old.direction,
     )
-    grown = ndimage.distance_transform_edt(~mask, spacing) <= margin_mm + 1e-6
+    grown = ndimage.distance_transform_edt(~structure.on_grid(grid), step_mm) <= margin_mm + step_mm / 4
     return Structure.cropped(f"{structure.name} + {margin_mm:g} mm", grown, grid)
 
 

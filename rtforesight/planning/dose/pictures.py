@@ -11,6 +11,7 @@ from rtforesight.planning.case import Case, Volume
 from rtforesight.planning.dose.evaluation import Evaluation
 from rtforesight.planning.dose.intent import Intent
 from rtforesight.planning.dose.robustness import Robustness
+from rtforesight.planning.dose.sampling import even_points_mm
 from rtforesight.planning.grid import Floats
 
 if TYPE_CHECKING:
@@ -26,11 +27,13 @@ _WORTH_DRAWING = 0.02
 def dose_figure(case: Case, dose: Volume, intent: Intent) -> "Figure":
     """Three cuts through the target."""
     figure = new_figure(10, 3.3)
-    points = case.target.points_mm()[:: max(1, case.target.voxel_count // 5000)]
+    points = even_points_mm(case.target, 5000)
     # The centre of several lesions lies in none of them.
     centre = points[np.square(points - case.target.centre_mm).sum(axis=1).argmin()]
     middle = (case.brain or case.target).centre_mm
     steps = np.arange(-_HALF_VIEW_MM, _HALF_VIEW_MM + 1.0)
+    outlines = [(each.structure, "white") for each in intent.targets]
+    outlines += [(organ, "cyan") for organ in intent.organs.values()]
     panels = figure.subplots(1, 3)
     for axes, (across, up, left, top) in zip(panels, _VIEWS, strict=True):
         origin = np.where(np.cross(across, up) != 0, centre, (centre + middle) / 2)
@@ -39,9 +42,6 @@ def dose_figure(case: Case, dose: Volume, intent: Intent) -> "Figure":
         axes.imshow(anatomy, cmap="gray", vmin=-250, vmax=500, origin="lower")
         shown = np.ma.masked_less(_cut(dose, plane, 0), 0.05 * intent.dose_gy)
         wash = axes.imshow(shown, cmap="turbo", vmin=0, vmax=1.1 * intent.dose_gy, alpha=0.6, origin="lower")
-        outlines = [(each.structure, "white") for each in intent.targets] + [
-            (o, "cyan") for o in intent.organs.values()
-        ]
         for structure, colour in outlines:
             if (inside := structure.contains(plane)).any():
                 axes.contour(inside, [0.5], colors=colour, linewidths=0.7)

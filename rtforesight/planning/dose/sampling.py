@@ -1,6 +1,7 @@
 """Dose inside a structure: interpolated linearly at the centre of each of the structure's own voxels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import Self
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, sparse
 
-from rtforesight.planning.grid import Grid
+from rtforesight.planning.grid import Floats, Grid
 from rtforesight.planning.structure import Structure
 
 _MOST_POINTS = 400_000
@@ -23,15 +24,10 @@ class Probe:
 
     @classmethod
     def of(cls, structure: Structure, grid: Grid, most_points: int = _MOST_POINTS) -> Self:
-        """A structure with more voxels than `most_points` is thinned, along its finest axes first."""
-        strides = np.ones(3, dtype=int)
-        while structure.voxel_count > most_points * strides.prod():
-            strides[(structure.grid.spacing_mm[::-1] * strides).argmin()] += 1
-        kept = np.argwhere(structure.mask[tuple(slice(n // 2, None, n) for n in strides)]) * strides + strides // 2
-        indices = grid.to_index(structure.grid.to_lps(kept[:, ::-1]))
+        indices = grid.to_index(even_points_mm(structure, most_points))
         return cls(np.ascontiguousarray(indices.T[::-1]), grid.shape)
 
-    @property
+    @cached_property
     def on_grid(self) -> NDArray[np.bool_]:
         return np.asarray(((self.indices >= -0.5) & (self.indices <= np.array(self.shape)[:, None] - 0.5)).all(axis=0))
 
@@ -57,6 +53,16 @@ class Probe:
     def shares(self) -> NDArray[np.float32]:
         """What each flat voxel counts for in the structure's mean dose."""
         return np.asarray(self.matrix().sum(axis=0) / self.indices.shape[1], dtype=np.float32)
+
+
+def even_points_mm(structure: Structure, most: int) -> Floats:
+    """The centres of its voxels. If there are more than `most`, they are thinned, along the finest axes first."""
+    strides = np.ones(3, dtype=int)
+    while structure.voxel_count > most * strides.prod():
+        strides[(structure.grid.spacing_mm[::-1] * strides).argmin()] += 1
+    starts = (np.array(structure.mask.shape) - 1) % strides // 2
+    kept = np.argwhere(structure.mask[tuple(map(slice, starts, structure.mask.shape, strides))]) * strides + starts
+    return structure.grid.to_lps(kept[:, ::-1])
 
 
 def distance_mm(structure: Structure, grid: Grid, up_to_mm: float) -> NDArray[np.float32]:
