@@ -130,3 +130,10 @@ def test_a_plan_checked_against_itself_is_similar(treated, coarse, tmp_path):
     planning.save_plan(planning.autoplan(treated, beams, 54, coarse), treated, tmp_path)
     check = planning.check_plan(treated, tmp_path, beams, 54, coarse, tolerance_percent=0.1)
     assert {each.verdict for each in check.differences} == {"similar"} and not check.warnings
+
+
+def test_a_target_outside_the_clinical_grid_is_not_called_cold(treated, export, coarse):
+    folder = export(54, grid=planning.Grid((30, 19, 30), (-58, -58, -58), (4,) * 3))
+    prescription = planning.Prescription(54, other_targets={"=1+1": 30})
+    check = planning.check_plan(treated, folder, treated.beams[:1], prescription, coarse)
+    assert {each.verdict for each in check.differences if each.structure.startswith("=1+1")} == {"not checked"}

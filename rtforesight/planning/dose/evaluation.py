@@ -16,6 +16,7 @@ COLDEST, HOTTEST = 0.95, 1.07
 """The least D95 and the most D2 of a target, as shares of its prescription."""
 BOOST_PENUMBRA_MM = 15.0
 _DVH_POINTS = 401
+_AWAY_FROM_BOOST = ", away from the boost"
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,11 +75,12 @@ class Evaluation:
         means = [dvh.mean_gy for dvh in self.dvhs if dvh.name in ORGANS]
         return sum(means) / len(means) if means else None
 
-    def without(self, organs: Collection[str]) -> "Evaluation":
-        """With those organs not checked."""
+    def without(self, names: Collection[str]) -> "Evaluation":
+        """With those structures not checked."""
+        names = {*names, *(f"{name}{_AWAY_FROM_BOOST}" for name in names)}
         return Evaluation(
-            tuple(dvh for dvh in self.dvhs if dvh.name not in organs),
-            tuple(replace(goal, achieved_gy=None) if goal.structure in organs else goal for goal in self.goals),
+            tuple(dvh for dvh in self.dvhs if dvh.name not in names),
+            tuple(replace(goal, achieved_gy=None) if goal.structure in names else goal for goal in self.goals),
         )
 
     def dvh(self, name: str) -> Dvh:
@@ -136,7 +138,7 @@ class Evaluator:
             name = target.structure.name
             goals.append(Goal(name, "D95", round(COLDEST * target.dose_gy, 6), d95))
             if probes.clear_of_boosts.any():
-                judged = name if probes.clear_of_boosts.all() else f"{name}, away from the boost"
+                judged = name if probes.clear_of_boosts.all() else f"{name}{_AWAY_FROM_BOOST}"
                 goals.append(Goal(judged, "D2", round(HOTTEST * target.dose_gy, 6), d2))
         for target in self._intent.inner_targets:
             name = target.structure.name

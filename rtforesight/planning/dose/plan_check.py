@@ -19,6 +19,8 @@ from rtforesight.planning.dose.settings import AUTOMATIC, DoseSettings
 if TYPE_CHECKING:
     from rtforesight.planning.suggestion import Suggestion
 
+_HELD = 0.98
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -65,7 +67,7 @@ def check_plan(
     prescription = replace(prescription, fractions=prescription.fractions or fractions)
     plan = autoplan(case, beams, prescription, settings, progress=progress)
     evaluator = Evaluator(plan.intent, dose.grid)
-    unheld = [name for name in plan.intent.organs if evaluator.probes[name].on_grid.mean() < 0.98]
+    unheld = [name for name, probe in evaluator.probes.items() if probe.on_grid.mean() < _HELD]
     theirs = evaluator.evaluate(dose.array).without(unheld)
     tolerance_gy = tolerance_percent / 100 * prescription.dose_gy
     ours, their_figures = _figures(plan.evaluation), _figures(theirs)
