@@ -9,7 +9,8 @@ import SimpleITK as sitk
 
 from benchmarks.plastimatch_dvh import plastimatch_figures
 from rtforesight import planning
-from rtforesight.common.errors import InputError
+from rtforesight.common.errors import Cancelled, InputError
+from rtforesight.planning.dose.planner import Planner
 from rtforesight.planning.io.dose import read_dose
 
 
@@ -71,18 +72,59 @@ def test_every_file_says_that_the_machine_is_generic(saved):
     assert all(b"generic" in path.read_bytes() for path in saved[2].iterdir())
 
 
-def test_only_the_dicom_files_identify_the_patient(saved):
-    case, _, out = saved
-    secrets = "Zebedee", "ID7654321", "19310203", case.source.header["FrameOfReferenceUID"]
-    for path in out.iterdir():
-        assert any(secret.encode() in path.read_bytes() for secret in secrets) == (path.suffix == ".dcm")
+@pytest.fixture(scope="module")
+def every_result(saved, case_folder, coarse, tmp_path_factory):
+    """All that can be written of one patient, under a folder that bears their name. One plan stands in for all."""
+    case, plan, clinical = saved
+    out, library = tmp_path_factory.mktemp("Zebedee ID7654321"), planning.Library.open("synthetic")
+    shutil.copytree(clinical, out / "plan")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Planner, "plan", lambda *arguments, **options: plan)
+        planning.save_check(planning.check_plan(case, out / "plan", case.beams, 54, coarse), case, out / "check")
+        comparison = planning.compare_plans(case, {"=1+1 <script>": case.beams}, 54, coarse)
+        planning.save_comparison(comparison, case, out / "comparison")
+        planning.export_review(case, library, 54, out / "review", out / "key.csv", settings=coarse)
+    return [path for path in out.rglob("*") if path.is_file()]
 
 
-def test_structure_names_stay_text(saved):
-    assert "&lt;script&gt;" in (page := (saved[2] / "report.html").read_text("utf-8")) and "<script>" not in page
-    for name in ("goals.csv", "dvh.csv"):
-        cells = [cell for row in csv.reader((saved[2] / name).read_text("utf-8-sig").splitlines()) for cell in row]
-        assert any("=1+1" in cell for cell in cells) and not any(cell.startswith("=") for cell in cells)
+def test_only_the_dicom_files_identify_the_patient(saved, every_result):
+    uids = [value for keyword, value in saved[0].source.header.items() if keyword.endswith("UID")]
+    for path in every_result:
+        found = [
+            secret
+            for secret in ("Zebedee", "Quux", "ID7654321", "19310203", *uids)
+            if secret.encode() in path.read_bytes()
+        ]
+        assert bool(found) == (path.suffix == ".dcm"), path
+
+
+def test_structure_names_stay_text(every_result):
+    for path in every_result:
+        if path.suffix == ".html":
+            assert "&lt;script&gt;" in (page := path.read_text("utf-8")) and "<script>" not in page
+        elif path.suffix == ".csv" and path.stem not in ("key", "scores"):
+            cells = [cell for row in csv.reader(path.read_text("utf-8-sig").splitlines()) for cell in row]
+            assert any("=1+1" in cell for cell in cells) and not any(cell.startswith("=") for cell in cells)
+
+
+@pytest.mark.parametrize("at", [0, 0.5, 1])
+def test_cancelling_a_save_keeps_the_earlier_run(saved, tmp_path, at):
+    def cancel(fraction, message):
+        if fraction >= at:
+            raise Cancelled
+
+    case, plan, earlier = saved
+    shutil.copytree(earlier, tmp_path, dirs_exist_ok=True)
+    with pytest.raises(Cancelled):
+        planning.save_plan(plan, case, tmp_path, tmp_path / "beams.dcm", progress=cancel)
+    now, before = ({path.name: path.read_bytes() for path in folder.iterdir()} for folder in (tmp_path, earlier))
+    assert now == before
+
+
+def test_an_export_onto_the_clinics_plan_is_refused_before_any_work(cli, tmp_path):
+    (tmp_path / "RN.dcm").write_text("the clinic's")
+    options = "--prescription", 54, "--beams", "90/0", "--out", tmp_path / "out", "--export", tmp_path / "RN.dcm"
+    assert "RN.dcm exists" in cli("planning", "autoplan", tmp_path / "no case", *options).err
 
 
 def test_autoplan_runs_twice_into_one_folder_and_reports_bands(cli, case_folder, coarse_options, tmp_path):

@@ -1,6 +1,7 @@
 """planning autoplan, compare and check."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,6 +21,7 @@ from rtforesight.cli.dose_options import (
 from rtforesight.cli.groups import JsonFlag, planning
 from rtforesight.cli.output import print_json, print_table, print_warnings, progress_bar
 from rtforesight.common.errors import InputError, Notice
+from rtforesight.common.progress import portion
 
 if TYPE_CHECKING:
     from rtforesight.planning.beam import Beam
@@ -28,6 +30,8 @@ if TYPE_CHECKING:
     from rtforesight.planning.dose.planner import AutoPlan
     from rtforesight.planning.dose.tables import Table
     from rtforesight.planning.suggestion import Suggestion
+
+_planning, _saving = partial(portion, start=0, end=0.85), partial(portion, start=0.85, end=1)
 
 
 @planning.command()
@@ -46,13 +50,16 @@ def autoplan(
     as_json: JsonFlag = False,
 ) -> None:
     """Plan proton dose with no hand tuning, for suggested or typed beams."""
+    from rtforesight.common.files import check_replaceable
     from rtforesight.planning.dose import output, planner, result_folder, tables
 
     result_folder.check_folder(out, result_folder.PLAN_FILES)
+    if export:
+        check_replaceable(export, b"RTFORESIGHT")
     case, chosen = _case_and_beams(path, case_options, library, beams, machine)
     with progress_bar() as progress:
-        plan = planner.autoplan(case, chosen, **dose_options, robustness=robustness, progress=progress)
-        files = output.save_plan(plan, case, out, export)
+        plan = planner.autoplan(case, chosen, **dose_options, robustness=robustness, progress=_planning(progress))
+        files = output.save_plan(plan, case, out, export, progress=_saving(progress))
     if as_json:
         print_json({**_plan_json(plan), "files": files})
     else:
@@ -83,8 +90,8 @@ def compare(
     case = engine.read_case(path, **case_options)
     found = engine.arrangements(case, opened, neighbours, seed=seed, machine=room)
     with progress_bar() as progress:
-        comparison = engine.compare_plans(case, found, **dose_options, progress=progress)
-        files = output.save_comparison(comparison, case, out)
+        comparison = engine.compare_plans(case, found, **dose_options, progress=_planning(progress))
+        files = output.save_comparison(comparison, case, out, _saving(progress))
     if as_json:
         plans = [_plan_json(plan) for plan in comparison.plans.values()]
         print_json({"plans": plans, "warnings": comparison.warnings, "files": files})
@@ -123,9 +130,9 @@ def check(
             dose_covers=dose_covers,
             dose_type=dose_type,
             tolerance_percent=tolerance_percent,
-            progress=progress,
+            progress=_planning(progress),
         )
-        files = output.save_check(result, case, out)
+        files = output.save_check(result, case, out, _saving(progress))
     warnings = *result.warnings, *result.plan.warnings
     if as_json:
         about = {key: getattr(result, key) for key in ("reading", "tolerance_gy", "differences")}

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 from rtforesight.common.errors import InputError, Notice
 from rtforesight.common.progress import Progress, portion, silent
@@ -42,15 +44,17 @@ def arrangements(
     own: Sequence[Beam] | None = None,
     seed: int = 0,
     machine: Machine | None = None,
+    **matching: Any,
 ) -> dict[str, Sequence[Beam] | Suggestion]:
     """By label, in this order: the nearest neighbours' beams, a random patient's and, if there are any, the case's.
 
-    Those from the library are suggestions of one neighbour each, so that their warnings go with them.
+    Those from the library are suggestions of one neighbour each, so that their warnings go with them. `matching` holds
+    options of `suggest`.
     """
     if not 1 <= neighbours <= MAX_NEIGHBOURS:
         raise InputError(f"Compare 1 to {MAX_NEIGHBOURS} neighbours.", setting="neighbours")
-    nearest = suggest(case, library, count=neighbours, machine=machine)
-    drawn = suggest(case, library, RANDOM, count=1, seed=seed, machine=machine)
+    search = partial(suggest, case, library, seed=seed, machine=machine, **matching)
+    nearest, drawn = search(count=neighbours), search(count=1, metric=RANDOM)
     found: dict[str, Sequence[Beam] | Suggestion] = {
         suggestion.origin_of(each): replace(suggestion, neighbours=(each,))
         for suggestion in (nearest, drawn)

@@ -7,6 +7,7 @@ from pydicom.dataset import Dataset
 
 from rtforesight.common.errors import InputError
 from rtforesight.common.files import PathLike, writing_whole
+from rtforesight.common.progress import Progress, portion, silent
 from rtforesight.common.table_writing import write_table
 from rtforesight.planning.case import Case
 from rtforesight.planning.dose import reports, tables
@@ -29,49 +30,62 @@ if TYPE_CHECKING:
     from rtforesight.planning.dose.comparison import Comparison
     from rtforesight.planning.dose.plan_check import PlanCheck
 
+_REPORTING = "Writing the report"
+
 
 def save_plan(
-    plan: AutoPlan, case: Case, out: PathLike, export: PathLike | None = None, title: str = "Automatic proton plan"
+    plan: AutoPlan,
+    case: Case,
+    out: PathLike,
+    export: PathLike | None = None,
+    title: str = "Automatic proton plan",
+    progress: Progress = silent,
 ) -> list[Path]:
     """The dose as NRRD and DICOM, DVHs, goals and a report.
 
     `export` gets the RT Ion Plan that the RT Dose refers to, for a system that insists on it. It has no spots.
     """
     with writing_together(out, PLAN_FILES) as draft:
-        beams = _save_dose(plan, case, draft)
+        beams = _save_dose(plan, case, draft, portion(progress, 0, 0.5))
+        progress(0.5, _REPORTING)
         reports.plan_report(plan, case, title).save(draft / REPORT)
+        progress(1, _REPORTING)
         if export:
             save_dataset(beams, export)
     return [Path(out, name) for name in PLAN_FILES]
 
 
-def save_comparison(comparison: "Comparison", case: Case, out: PathLike) -> list[Path]:
+def save_comparison(comparison: "Comparison", case: Case, out: PathLike, progress: Progress = silent) -> list[Path]:
     """One report and table for all the plans, and each plan's own files in rank_1, rank_2 and so on."""
     ranked = {f"rank_{rank}": plan for rank, plan in enumerate(comparison.plans.values(), start=1)}
     with writing_together(out, COMPARISON_FILES) as draft:
-        for folder, plan in ranked.items():
-            _save_dose(plan, case, draft / folder)
+        for n, (folder, plan) in enumerate(ranked.items()):
+            _save_dose(plan, case, draft / folder, portion(progress, n / len(ranked) / 2, (n + 1) / len(ranked) / 2))
         _save_table(tables.comparison_table(comparison), comparison.best, draft / "comparison.csv")
-        reports.comparison_report(comparison, case).save(draft / REPORT)
+        reports.comparison_report(comparison, case, portion(progress, 0.5, 1)).save(draft / REPORT)
+        progress(1, _REPORTING)
     return [Path(out, name) for name in (*ranked, *COMPARISON_FILES)]
 
 
-def save_check(check: "PlanCheck", case: Case, out: PathLike) -> list[Path]:
+def save_check(check: "PlanCheck", case: Case, out: PathLike, progress: Progress = silent) -> list[Path]:
     """The automatic plan's files, the table of differences and a report."""
     with writing_together(out, CHECK_FILES) as draft:
-        _save_dose(check.plan, case, draft)
+        _save_dose(check.plan, case, draft, portion(progress, 0, 0.5))
         _save_table(tables.difference_table(check), check.plan, draft / "differences.csv")
+        progress(0.5, _REPORTING)
         reports.check_report(check, case).save(draft / REPORT)
+        progress(1, _REPORTING)
     return [Path(out, name) for name in CHECK_FILES]
 
 
-def _save_dose(plan: AutoPlan, case: Case, folder: Path) -> Dataset:
+def _save_dose(plan: AutoPlan, case: Case, folder: Path, progress: Progress) -> Dataset:
     """Returns the RT Ion Plan that the RT Dose refers to. Both are marked, so as never to be read as a clinic's."""
     source, comment = case.source or new_source(), f"{AUTOMATIC_DOSE_SERIES}: {plan.machine} machine, RBE 1.1"
     beams = ion_plan_dataset(
         source, case.position, plan.beams, description=plan.engine, fractions=plan.intent.fractions
     )
     beams.SeriesDescription = SUGGESTION_SERIES
+    progress(0, "Writing the dose")
     _save_nrrd(plan, (case.ct or plan.dose).grid, folder / "dose.nrrd")
     save_dataset(dose_dataset(plan.dose, source, beams.SOPInstanceUID, comment), folder / "rtdose.dcm")
     _save_table(tables.goal_table(plan.evaluation), plan, folder / "goals.csv")

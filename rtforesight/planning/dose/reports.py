@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from rtforesight.common.progress import Progress
 from rtforesight.common.report import Report
 from rtforesight.planning.case import Case
 from rtforesight.planning.dose import robustness, tables
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 _OUTLINES = "Targets are outlined in white, and organs in cyan."
 
 
-def plan_report(plan: AutoPlan, case: Case, title: str = "Automatic proton plan") -> Report:
+def plan_report(plan: AutoPlan, case: Case, title: str) -> Report:
     report = _opening(title, plan)
     report.warnings(plan.warnings)
     report.figure(dose_figure(case, plan.dose, plan.intent), _OUTLINES)
@@ -34,7 +35,7 @@ def plan_report(plan: AutoPlan, case: Case, title: str = "Automatic proton plan"
     return report
 
 
-def comparison_report(comparison: "Comparison", case: Case) -> Report:
+def comparison_report(comparison: "Comparison", case: Case, progress: Progress) -> Report:
     report = _opening("Beam arrangements, compared by dose", comparison.best)
     report.warnings(comparison.warnings)
     _add(report, tables.comparison_table(comparison))
@@ -47,6 +48,7 @@ def comparison_report(comparison: "Comparison", case: Case) -> Report:
     report.figure(dvh_figure(ranked), "Dose-volume histograms.")
     _add(report, tables.comparison_organ_table(comparison))
     for rank, (label, plan) in enumerate(comparison.plans.items(), start=1):
+        progress(rank / (len(ranked) + 1), f"Drawing plan {rank}")
         report.heading(f"{rank}. {label}")
         report.warnings(notice for notice in plan.warnings if notice not in comparison.warnings)
         report.figure(dose_figure(case, plan.dose, plan.intent), _OUTLINES)

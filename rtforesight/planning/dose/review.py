@@ -1,14 +1,15 @@
 """Three plans for each patient, labelled A, B and C, for a reviewer who must not know whose beams each has."""
 
 import secrets
-import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from rtforesight.common.errors import InputError
 from rtforesight.common.files import PathLike
 from rtforesight.common.progress import Progress, portion, silent
+from rtforesight.common.sweeper import provisional
 from rtforesight.common.table_writing import write_table
 from rtforesight.planning.beam import Beam, MachineAngles
 from rtforesight.planning.case import Case
@@ -34,11 +35,15 @@ def export_review(
     settings: DoseSettings = AUTOMATIC,
     machine: Machine | None = None,
     progress: Progress = silent,
+    **matching: Any,
 ) -> str:
-    """Adds a patient's folder to the review in `out`, and three rows to the key. Returns the folder's name."""
+    """Adds a patient's folder to the review in `out`, and three rows to the key. Returns the folder's name.
+
+    `matching` holds options of `suggest`.
+    """
     check_key(Path(key), Path(out))
     check_folder(out, ())
-    found = arrangements(case, library, 1, own, secrets.randbelow(2**31), machine)
+    found = arrangements(case, library, 1, own, secrets.randbelow(2**31), machine, **matching)
     if OWN not in found:
         message = "A review needs the planner's own proton beams, and this case has none."
         raise case.plan_refusal or InputError(message, setting="beams")
@@ -49,17 +54,14 @@ def export_review(
     blinded = {f"Beams of plan {label}": _plain(beams, case, machine) for label, (_, beams) in labelled.items()}
     plans = compare_plans(case, blinded, prescription, settings, portion(progress, 0, 0.85)).plans
     folder = new_patient(Path(key), Path(out))
-    try:
-        for label, name in zip(LABELS, blinded, strict=True):
-            progress(0.9, f"Writing plan {label}")
+    with provisional(folder):
+        for n, (label, name) in enumerate(zip(LABELS, blinded, strict=True)):
             plan = replace(plans[name], warnings=(*library.warnings, *plans[name].warnings))
-            save_plan(plan, case, folder / label, folder / label / "beams.dcm", f"Patient {folder.name}, plan {label}")
+            title, saving = f"Patient {folder.name}, plan {label}", portion(progress, 0.85 + n / 20, 0.9 + n / 20)
+            save_plan(plan, case, folder / label, folder / label / "beams.dcm", title, saving)
         add_to_key(Path(key), folder.name, {label: method for label, (method, _) in labelled.items()})
         # Last, so that nothing can be scored that the key does not explain.
         write_table(folder / SHEET, SHEET_COLUMNS, [(folder.name, label, None, None, None) for label in LABELS])
-    except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
     return folder.name
 
 
