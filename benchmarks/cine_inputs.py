@@ -15,7 +15,8 @@ GREEN, RED = (0, 255, 0), (0, 0, 255)
 VIDEO_MM_PER_PIXEL = 0.68
 LIVER_BOXES = {"KS81.mha": (62, 70, 46, 30), "II29.mha": (62, 72, 43, 30), "JY02.seq.nrrd": (55, 66, 40, 26)}
 """Vessels in the real liver cines, as left, top, width and height."""
-_ENCODERS = {".ogv": "-c:v libtheora -q:v 7", ".mp4": "-c:v libx264 -preset veryfast", ".avi": "-c:v mpeg4 -q:v 4"}
+_H264 = "-c:v libx264 -preset veryfast"
+_ENCODERS = {".ogv": "-c:v libtheora -q:v 7", ".mp4": _H264, ".mkv": _H264, ".avi": "-c:v mpeg4 -q:v 4"}
 
 
 def encode(ffmpeg: str, path: Path, pictures: Iterable[np.ndarray], rate_hz: float = 4, options: str = "") -> Path:

@@ -1,3 +1,4 @@
+import subprocess
 from itertools import islice
 
 import cv2
@@ -193,7 +194,29 @@ def test_a_video_faster_than_the_imager_gives_the_imagers_rate(program, tmp_path
     assert trace.rate_hz == pytest.approx(4, abs=0.05)
 
 
-@pytest.mark.parametrize(("suffix", "options"), [(".ogv", ""), (".avi", ""), (".mp4", "-bf 0 -movflags faststart")])
+@pytest.mark.parametrize(("rate_hz", "played_hz", "count"), [(4, 10, 48), (8, 15, 48), (4, 6, 73)])
+def test_a_key_frame_that_repeats_an_image_is_no_measurement(program, tmp_path, rate_hz, played_hz, count):
+    trace = extract(encode(program("ffmpeg"), tmp_path / "odd.ogv", drawn(), rate_hz, f"-r {played_hz} -g 7"))
+    assert len(trace) == pytest.approx(count, abs=played_hz == 6)
+    np.testing.assert_allclose(trace.si_mm[np.isfinite(trace.si_mm)], SI_MM, atol=0.3)
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after", "first"),
+    [("late.mkv", "", "-output_ts_offset 5", 0), ("copy.avi", "", "", 0), ("trimmed.mp4", "-ss 2", "", 8)],
+)
+def test_a_whole_file_with_fewer_frames_than_it_claims_is_not_cut_short(program, tmp_path, name, before, after, first):
+    source = encode(program("ffmpeg"), tmp_path / "source.mp4", drawn())
+    command = [program("ffmpeg"), *before.split(), "-i", source, "-c", "copy", *after.split(), tmp_path / name]
+    subprocess.run(command, check=True, capture_output=True)
+    trace = extract(tmp_path / name)
+    assert_follows(trace, SI_MM[first:])
+    assert not trace.warnings
+
+
+@pytest.mark.parametrize(
+    ("suffix", "options"), [(".ogv", ""), (".avi", ""), (".mp4", "-bf 0 -movflags faststart"), (".mkv", "-bf 0")]
+)
 def test_a_file_cut_short_keeps_what_is_there_and_says_so(program, tmp_path, suffix, options):
     path = encode(program("ffmpeg"), tmp_path / f"cut{suffix}", drawn(), options=options)
     assert "cut_short" not in codes(extract(path))

@@ -145,5 +145,5 @@ def test_a_target_with_a_twin_beside_it_is_a_gap():
         rows, across = np.indices((SIZE, SIZE))
         return sum(100 * np.exp(-((rows - 60) ** 2 + (across - column) ** 2) / 3) for column in columns)
 
-    frames = [blobs(60), blobs(61), blobs(55, 67), blobs(62)] + np.random.default_rng(0).normal(0, 2, (4, SIZE, SIZE))
+    frames = np.random.default_rng(0).normal([blobs(60), blobs(61), blobs(55, 67), blobs(62)], 2)
     np.testing.assert_allclose(track(frames, box=(58, 58, 5, 5)).ap_mm, [0, 2.5, np.nan, 5], atol=0.3)

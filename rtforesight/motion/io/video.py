@@ -4,16 +4,16 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import cv2
 
 from rtforesight.common.errors import InputError
 from rtforesight.motion.cine import CutShort, Frame, Recording
+from rtforesight.motion.io.video_containers import is_whole
 
 _DECODER_DELAY_FRAMES = 64
-_LONGEST_OGG_PAGE = 65307
-_OGG_END_OF_STREAM = 4
 
 
 def open_video(path: Path) -> Recording:
@@ -44,21 +44,15 @@ def _capture(path: Path) -> Iterator[cv2.VideoCapture]:
 def _frames(path: Path, claimed: int) -> Iterator[Frame]:
     with path.open("rb") as file:
         is_ogg = file.read(4) == b"OggS"
+    whole = is_whole(path)
     with _capture(path) as capture:
         step_s = 1 / capture.get(cv2.CAP_PROP_FPS)
         if is_ogg:
             yield from _with_repeats(_decoded(capture, step_s, claimed), step_s, claimed)
-            whole = _ogg_is_whole(path)
-        else:
-            reached = 0
-            held: list[Frame] = []
-            for frame in _decoded(capture, step_s, 0):
-                reached = max(reached + 1, round(frame.time_s / step_s) + 1)
-                yield from held
-                held = [frame]
-            # Some containers only estimate their length. The last frame of a cut file is partly made up.
-            if whole := reached >= claimed - 1:
-                yield from held
+        elif whole:
+            yield from _decoded(capture, step_s, 0)
+        else:  # The last frame of a cut file is partly made up.
+            yield from (frame for frame, _ in pairwise(_decoded(capture, step_s, 0)))
     if not whole:
         raise CutShort
 
@@ -88,14 +82,3 @@ def _with_repeats(frames: Iterator[Frame], step_s: float, total: int) -> Iterato
         index += 1
     if shown is not None:
         yield from (Frame(rest * step_s, shown) for rest in range(index, total))
-
-
-def _ogg_is_whole(path: Path) -> bool:
-    """Ogg states no length, but marks its last page."""
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - _LONGEST_OGG_PAGE))
-        tail = file.read()
-    page = tail[tail.rfind(b"OggS\0") :]
-    if len(page) < 27 or not page[5] & _OGG_END_OF_STREAM:
-        return False
-    return len(page) >= 27 + page[26] + sum(page[27 : 27 + page[26]])

@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from rtforesight.motion.cine import Pixels
 from rtforesight.motion.trace import Floats, runs
 
-_SAMPLES_PER_SIDE = 32
+_BLOCKS_PER_SIDE, _BLOCK_PX = 16, 8
 _STILL_PX = 0.4
-_LEAST_NOISE, _LEAST_NOISE_SHARE = 0.6, 0.65
+_LEAST_NOISE, _LEAST_NOISE_SHARE = 0.4, 0.55
 
 
 class Repeats(NamedTuple):
@@ -27,14 +28,21 @@ class Repeats(NamedTuple):
 
 
 class Changes:
-    """How much each frame differs from the one before, in grey levels."""
+    """How much each frame differs from the one before, in grey levels.
+
+    Compression keeps the mean of a block best, so that is what is compared.
+    """
 
     def __init__(self) -> None:
         self._values = array("d")
         self._last: Pixels | None = None
 
     def see(self, pixels: Pixels) -> None:
-        sample = pixels[:: 1 + len(pixels) // _SAMPLES_PER_SIDE, :: 1 + pixels.shape[1] // _SAMPLES_PER_SIDE, 1].copy()
+        rows, columns = (side // _BLOCK_PX for side in pixels.shape[:2])
+        blocks = pixels[: rows * _BLOCK_PX, : columns * _BLOCK_PX].reshape(rows, _BLOCK_PX, columns, -1)
+        some = blocks[:: max(1, rows // _BLOCKS_PER_SIDE), :, :: max(1, columns // _BLOCKS_PER_SIDE)]
+        green = cv2.extractChannel(some.reshape(len(some) * _BLOCK_PX, -1, 3), 1)
+        sample = cv2.resize(green, (some.shape[2], len(some)), interpolation=cv2.INTER_AREA)
         self._values.append(np.inf if self._last is None else cv2.norm(sample, self._last, cv2.NORM_L1) / sample.size)
         self._last = sample
 
@@ -44,16 +52,17 @@ class Changes:
         step_px = np.linalg.norm(np.diff(centres_px, axis=0, prepend=centres_px[:1]), axis=1)
         moved = step_px > _STILL_PX
         usual = np.median(change[moved]) if moved.any() else 0
-        noise = _noise(change, step_px, usual)
+        unchanged = ~moved & (change <= 0.1 * usual)
         # While the target breathes, it moves in successive frames unless every image is shown twice or more.
-        regular = bool(moved.sum() >= 8 and (~moved & (change < 0.5 * usual))[1:][moved[:-1]].mean() > 0.8)
-        unchanged = ~moved & (change <= max(0.1 * usual, (0.4 if regular else 0.2) * noise))
-        if regular:
-            return Repeats(_off_beat(unchanged, moved), regular, undecided=np.zeros_like(moved))
-        for start, end in runs(~unchanged):  # A key frame is coded afresh, and so differs even in a freeze.
+        if moved.sum() >= 8 and (~moved & (change < 0.5 * usual))[1:][moved[:-1]].mean() > 0.8:
+            return Repeats(unchanged | _off_beat(change, moved), regular=True, undecided=np.zeros_like(moved))
+        if noise := _noise(change, step_px, usual):
+            unchanged |= ~moved & (change <= 0.2 * noise)
+            unchanged |= ~moved & _coded_afresh(change, unchanged)
+        for start, end in runs(~unchanged):  # A key frame differs even in a freeze.
             if end - start <= 2 and start > 1 and unchanged[start - 2] and not moved[start:end].any():
                 unchanged[start:end] = unchanged[end : end + 2].all()
-        return Repeats(unchanged & (noise > 0), regular, undecided=unchanged & (noise == 0))
+        return Repeats(unchanged & (noise > 0), regular=False, undecided=unchanged & (noise == 0))
 
 
 def _noise(change: Floats, step_px: Floats, usual: float) -> float:
@@ -66,12 +75,19 @@ def _noise(change: Floats, step_px: Floats, usual: float) -> float:
     return noise if noise >= max(_LEAST_NOISE, _LEAST_NOISE_SHARE * usual) else 0.0
 
 
-def _off_beat(unchanged: NDArray[np.bool_], moved: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """The frames between the imager's beats, some of which differ only because they were coded afresh."""
+def _coded_afresh(change: Floats, unchanged: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """A repeat that is a key frame differs from the one before, but by far less than the new images around it."""
+    usual = np.zeros_like(change)
+    usual[~unchanged] = np.median(_around(change[~unchanged], 4), axis=1)
+    return change < 0.5 * usual
+
+
+def _off_beat(change: Floats, moved: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The frames that change less than another within half a beat of the imager."""
     beat = np.percentile(np.diff(np.flatnonzero(moved)), 25, method="lower")
-    repeated = np.ones(len(moved), bool)
-    last = -beat
-    for index in np.flatnonzero(~unchanged):
-        if moved[index] or index - last >= beat:
-            repeated[index], last = False, index
-    return repeated
+    largest = _around(np.nan_to_num(change, posinf=np.median(change[moved])), (beat + 1) // 2).max(axis=1)
+    return change < largest * (1 if beat > 3 else 0.7)  # With a short beat, two new images can be that close.
+
+
+def _around(values: Floats, reach: int) -> Floats:
+    return sliding_window_view(np.pad(values, reach, "reflect"), 2 * reach + 1)
