@@ -1,17 +1,20 @@
 """Everything that the panel does, with nodes in and nodes out. A job's `run()` waits for its result."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from CineMotionPredictLib.scene import preview, recording, sequences
-from CineMotionPredictLib.scene.forecasts import FORECAST, inShownOrder, readForecasts, writeForecasts
+from CineMotionPredictLib.scene.forecasts import FORECAST, inShownOrder, readForecasts, weightsIn, writeForecasts
 from CineMotionPredictLib.scene.gating import GATING, writeGating
 from CineMotionPredictLib.scene.live import Follower
 from CineMotionPredictLib.scene.playback import Playback
+from CineMotionPredictLib.scene.replacing import replaceRecording
+from CineMotionPredictLib.scene.sequence_reading import cineFromSequence
 from CineMotionPredictLib.scene.tables import readRows, writeRows
 from CineMotionPredictLib.scene.targets import targetMask
+from CineMotionPredictLib.settings import located, typed
 from CineMotionPredictLib.work import exporting, forecasting, importing, samples, studies
 from rtforesight.common.errors import InputError, Notice
 from rtforesight.common.files import PathLike
@@ -20,13 +23,8 @@ from rtforesight.motion.gating import DEFAULT_RULE, GatingRule
 from rtforesight.slicer_support.jobs import Job
 from rtforesight.slicer_support.results import Results
 
-STUDY, BOX = "study.table", "drawn.box"
+STUDY = "study.table"
 _REPORTING = ("jinja2", "matplotlib")
-_FROM_TEXT: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys(("mm_per_pixel", "rate_hz", "resample_hz", "min_iqr_mm"), float),
-    **dict.fromkeys(("label", "mask_frame"), int),
-    "other_people": lambda answer: answer in (True, "yes"),
-}
 
 
 class MotionLogic:
@@ -44,7 +42,7 @@ class MotionLogic:
 
     def importJob(self, path: PathLike, **settings: Any) -> Job:
         """Takes the keywords of `motion.extract`. Gives the trace's table or, with no outline, the cine's sequence."""
-        work = partial(importing.importFile, Path(path).absolute(), _typed(settings))
+        work = partial(importing.importFile, Path(path).absolute(), typed(**settings))
         return Job("Importing", work, self._replaceRecording)
 
     def previewJob(self, path: PathLike, **settings: Any) -> Job:
@@ -53,7 +51,7 @@ class MotionLogic:
         def finish(value: Any) -> tuple[Any, ...]:
             return preview.writePreview(self.results, value[0]), *value[1:]
 
-        work = partial(importing.firstFrame, Path(path).absolute(), _typed(settings))
+        work = partial(importing.firstFrame, Path(path).absolute(), typed(**settings))
         return Job("Reading the first frame", work, finish)
 
     def scaleFromRuler(self, ruler: Any, length_mm: float) -> float:
@@ -67,11 +65,11 @@ class MotionLogic:
         """Tracks a segment or an ROI onwards from the frame that the sequence stands on. Gives the trace's table."""
         if sequence is None or target is None:
             raise InputError("Choose a sequence, and a box or a segmentation that marks the target.")
-        cine = sequences.cineFromSequence(sequence, _typed({"rate_hz": rate_hz}).get("rate_hz"))
+        cine, gather = cineFromSequence(sequence, **typed(rate_hz=rate_hz))
         mask = targetMask(target, segment, cine.plane, cine.recording.shape)
         work = partial(importing.trackFrames, cine, {"mask": mask, "mask_frame": sequences.currentItem(sequence)})
         finish = partial(self._replaceRecording, tracked=sequence)
-        return Job("Tracking", work, finish, inputs=[sequence, target], needs=["cv2"])
+        return Job("Tracking", work, finish, inputs=[sequence, target], needs=["cv2"], gather=gather)
 
     def forecastJob(
         self,
@@ -87,26 +85,27 @@ class MotionLogic:
         work = partial(
             forecasting.forecastAll,
             recording.readTrace(self.results),
-            {name: _located(name, modelFile) for name in inShownOrder(models)},
+            {name: located(name, modelFile) for name in inShownOrder(models)},
             sorted({*rule.horizons_ms, horizon_ms}),
             rule,
-            _typed({"resample_hz": resample_hz}).get("resample_hz"),
+            typed(resample_hz=resample_hz).get("resample_hz"),
         )
+        weights = weightsIn(modelFile)
 
         def finish(value: tuple[forecasting.Replays, dict[str, forecasting.Gated]]) -> dict[str, Any]:
             replays, gated = value
-            self.results.remove(FORECAST, keep=[FORECAST + name for name in replays])
             self.notices = next(iter(replays.values())).warnings
             writeGating(self.results, rule, gated)
-            return writeForecasts(self.results, replays)
+            return writeForecasts(self.results, replays, weights)
 
         return Job("Forecasting", work, finish, [self.results.find(recording.TRACE)], _torchFor(models))
 
     def gatingJob(self, rule: GatingRule = DEFAULT_RULE) -> Job:
         """Gates the present forecasts under another rule. Gives the table of duty cycles."""
-        if not (replays := readForecasts(self.results)):
-            raise InputError("Forecast first.")
-        inputs = [self.results.find(FORECAST + name) for name in replays]
+        trace, replays = self.results.find(recording.TRACE), readForecasts(self.results)
+        if not (trace and replays):
+            raise InputError("Import a recording and forecast it first.")
+        inputs = [trace, *(self.results.find(FORECAST + name) for name in replays)]
         return Job(
             "Gating", partial(forecasting.gateAll, replays, rule), partial(writeGating, self.results, rule), inputs
         )
@@ -141,66 +140,29 @@ class MotionLogic:
             raise InputError(
                 "An LSTM is too slow to follow a live source inside the application. Choose another model."
             )
-        return Follower(self.results, source, model, _located(model, modelFile), horizon_ms)
+        return Follower(self.results, source, model, located(model, modelFile), horizon_ms)
 
     def trainJob(self, cohort: PathLike, out: PathLike, **settings: Any) -> Job:
         """Takes the keywords of `motion.train`. Gives the model file's path."""
-        work = partial(studies.train, Path(cohort).absolute(), Path(out).absolute(), _typed(settings))
-        return Job("Training", work, partial(self._writeStudy, "Training"), needs=["torch", "optuna"])
+        work = partial(studies.train, Path(cohort).absolute(), Path(out).absolute(), typed(**settings))
+        return Job("Training", work, partial(self._writeStudy, "Training", settings), needs=["torch", "optuna"])
 
     def evaluateJob(self, cohort: PathLike, out: PathLike, **settings: Any) -> Job:
         """Takes the keywords of `motion.evaluate`. Gives the report's path."""
-        _checkModelFile(settings.get("model_file"))
-        work = partial(studies.evaluate, Path(cohort).absolute(), Path(out).absolute(), _typed(settings))
+        work = partial(studies.evaluate, Path(cohort).absolute(), Path(out).absolute(), typed(**settings))
         needs = [*_REPORTING, *_torchFor(settings.get("models") or ())]
-        return Job("Evaluating", work, partial(self._writeStudy, "Evaluation"), needs=needs)
+        return Job("Evaluating", work, partial(self._writeStudy, "Evaluation", settings), needs=needs)
 
     def _replaceRecording(self, imported: importing.Imported, tracked: Any = None) -> Generator[float, None, Any]:
-        """`tracked` is the sequence in the scene that the trace came from."""
-        sequence = (yield from sequences.buildSequence(imported.frames)) if imported.frames else tracked
-        replaced = self.results.find("frames.sequence")
-        dropsFrames = tracked is None or tracked is not replaced
-        for prefix in ("trace.", "view.", "gating.", FORECAST, "preview.", *(["frames."] if dropsFrames else [])):
-            yield from self.results.removeInSteps(prefix)
-        if tracked:
-            sequences.ensureBrowser(self.results, tracked)
-        else:
-            self.results.remove(BOX)
-            if sequence:
-                sequences.addSequence(self.results, sequence)
-        yield 1
         self.notices, self.found = imported.notices, imported.found
-        result = recording.writeRecording(self.results, imported, sequence) if imported.found else sequence
-        if replaced and dropsFrames:
-            yield from sequences.emptySequence(replaced)
-        return result
+        return replaceRecording(self.results, imported, tracked)
 
-    def _writeStudy(self, name: str, study: studies.Study) -> Path | None:
+    def _writeStudy(self, name: str, settings: dict[str, Any], study: studies.Study) -> Path | None:
         self.notices = tuple(study.notices)
-        writeRows(self.results, STUDY, name, study.table)
+        protocol = "paper protocol (reads the future)" if settings.get("protocol") == "paper" else "causal protocol"
+        writeRows(self.results, STUDY, f"{name}, {protocol}", study.table)
         return study.path
-
-
-def _checkModelFile(modelFile: PathLike | None) -> None:
-    if modelFile and not Path(modelFile).is_file():
-        raise InputError(f"There is no file {modelFile}. Choose a model file that Train wrote, or leave it empty.")
-
-
-def _located(model: str, modelFile: PathLike | None) -> str:
-    _checkModelFile(modelFile)
-    return f"{Path(modelFile).absolute()}:{model}" if modelFile and model != "none" else model
 
 
 def _torchFor(models: Sequence[str]) -> list[str]:
     return ["torch"] if set(models) & set(TORCH_MODELS) else []
-
-
-def _typed(settings: dict[str, Any]) -> dict[str, Any]:
-    """Leaves out what is not set, and converts answers that came as text."""
-    typed = {name: value for name, value in settings.items() if value is not None}
-    for name in typed.keys() & _FROM_TEXT:
-        try:
-            typed[name] = _FROM_TEXT[name](typed[name])
-        except ValueError:
-            raise InputError(f"{typed[name]!r} is not a number.", setting=name) from None
-    return typed

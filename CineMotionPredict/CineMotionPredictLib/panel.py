@@ -2,7 +2,6 @@
 
 from types import MappingProxyType
 
-import qt
 import slicer
 from slicer.i18n import tr as _
 
@@ -57,14 +56,14 @@ class MotionPanel(Panel):
         self._sections += [TrackingSection(self), SummarySection(self), StudySection(self)]
         self.ui.tabs.connect("currentChanged(int)", self._onTabChanged)
         self._onTabChanged(0)
-        # The scene may also change from the console or the Data module. Many changes at once need one refresh.
-        self._later = qt.QTimer()
-        self._later.setSingleShot(True)
-        self._later.timeout.connect(self.refreshIfReady)
+        # The scene may also change from the console or the Data module.
         for event in (slicer.mrmlScene.NodeAddedEvent, slicer.mrmlScene.NodeRemovedEvent):
-            self.addObserver(slicer.mrmlScene, event, self._onSceneChanged)
+            self.addObserver(slicer.mrmlScene, event, self.refreshSoon)
 
     def refresh(self) -> None:
+        # What a job brings back must be for the inputs that the panel shows.
+        for tab in (self.ui.importTab, self.ui.replayTab, self.ui.gatingTab, self.ui.studyTab):
+            tab.enabled = not self.busy
         for section in self._sections:
             section.refresh()
 
@@ -92,6 +91,3 @@ class MotionPanel(Panel):
         ui.player.visible = tab in (ui.replayTab, ui.gatingTab, ui.summaryTab)
         if self.parameters is not None and tab not in (ui.importTab, ui.studyTab):
             self.showScene()
-
-    def _onSceneChanged(self, *event: object) -> None:
-        self._later.start(0)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -5,7 +7,8 @@ import SimpleITK as sitk
 slicer = pytest.importorskip("slicer")
 
 from CineMotionPredictLib.scene import recording, sequences  # noqa: E402
-from CineMotionPredictLib.work import frames  # noqa: E402
+from CineMotionPredictLib.scene.sequence_reading import cineFromSequence  # noqa: E402
+from CineMotionPredictLib.work import frames, importing  # noqa: E402
 from vtkmodules.vtkCommonCore import VTK_UNSIGNED_CHAR  # noqa: E402
 
 from rtforesight import InputError, motion  # noqa: E402
@@ -146,7 +149,7 @@ def test_replaced_frames_are_freed_in_steps(logic, sample, trace_file):
 def test_a_long_recording_is_shown_coarser_and_is_not_tracked_that_way(scene, sample, monkeypatch):
     monkeypatch.setattr(frames, "MOST_BYTES", 300_000)
     cine = motion.open_cine(sample.path)
-    coarse = frames.readFrames(cine, None, cine.count, silent)
+    coarse = frames.FrameStore(cine).everyFrame(silent)
     assert sum(picture.nbytes for picture in coarse.pixels) <= 300_000
     assert coarse.plane.spacing_mm == (5, 5)
     steps = sequences.buildSequence(coarse)
@@ -154,4 +157,48 @@ def test_a_long_recording_is_shown_coarser_and_is_not_tracked_that_way(scene, sa
         while True:
             next(steps)
     with pytest.raises(InputError, match="mask file"):
-        sequences.cineFromSequence(end.value.value, None)
+        cineFromSequence(end.value.value)
+
+
+def test_frames_take_no_more_memory_in_the_scene_than_in_their_file(logic, sample):
+    frame = logic.importJob(sample.path).run().GetNthDataNode(0)
+    assert slicer.util.arrayFromVolume(frame).dtype == np.uint8
+
+
+def test_a_long_cine_is_read_only_once(sample, monkeypatch):
+    cine, read = motion.open_cine(sample.path), []
+
+    def counted():
+        for frame in cine.recording.read():
+            read.append(frame.pixels.copy())
+            yield frame
+
+    monkeypatch.setattr(
+        motion, "open_cine", lambda *_, **__: replace(cine, recording=replace(cine.recording, read=counted))
+    )
+    imported = importing.importFile(sample.path, {"mask": sample.mask_path}, silent)
+    np.testing.assert_array_equal(imported.frames.pixels, read)
+
+
+def test_repeated_images_do_not_make_the_frames_coarser(sample, monkeypatch):
+    monkeypatch.setattr(frames, "MOST_BYTES", 300_000)
+    store, numbers = frames.FrameStore(motion.open_cine(sample.path)), np.arange(0, 48, 4)
+    every = np.array([frame.pixels for frame in store.cine.frames()])
+    found = motion.Extraction(motion.Trace.from_samples(numbers, numbers), frame_index=numbers)
+    np.testing.assert_array_equal(store.framesOf(found, silent).pixels, every[numbers])
+
+
+def test_a_sequence_is_read_in_steps_and_a_frame_that_is_upside_down_is_refused(logic, scene, sample):
+    sequence, box = logic.importJob(sample.path).run(), box_around_the_tumour(scene)
+    assert len(list(logic.trackJob(sequence, box).gather)) == len(sample.truth)
+    plane = sequences.planeOf(frame := sequence.GetNthDataNode(9), None)
+    sequences.placeVolume(frame, motion.Plane(plane.to_lps([0, 127]), plane.right_lps_mm, -plane.down_lps_mm))
+    with pytest.raises(InputError, match="differ in place"):
+        logic.trackJob(sequence, box).run()
+
+
+def test_a_mask_is_looked_for_where_slicer_now_stands(logic, sample, monkeypatch):
+    logic.importJob(sample.path).run()
+    monkeypatch.chdir(sample.path.parent)
+    logic.importJob(sample.path.name, mask=sample.mask_path.name).run()
+    assert tracked_error_mm(logic, sample.truth) < 1

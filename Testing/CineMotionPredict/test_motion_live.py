@@ -68,3 +68,24 @@ def test_the_forecast_cannot_follow_itself(logic, scene):
     point.SetAndObserveTransformNodeID(logic.follow(point).transform.GetID())
     with pytest.raises(InputError, match="forecast itself"):
         logic.follow(point)
+
+
+def test_a_saved_scene_holds_no_trusted_forecast(logic, scene, tmp_path):
+    follower, _ = followed(logic, scene.AddNewNodeByClass("vtkMRMLLinearTransformNode"))
+    assert follower.transform.GetAttribute("RTForesight.Trusted") == "1"
+    scene.Commit(str(tmp_path / "scene.mrml"))
+    assert "RTForesight.Trusted" not in (tmp_path / "scene.mrml").read_text()
+
+
+def test_a_position_that_is_not_a_number_is_no_sample(logic, scene):
+    follower, clock = followed(logic, scene.AddNewNodeByClass("vtkMRMLLinearTransformNode"))
+    clock.now_s += 0.125
+    move(follower.source, (np.nan, np.nan, np.nan))
+    assert np.isfinite(slicer.util.arrayFromTransformMatrix(follower.transform)).all()
+
+
+def test_a_list_of_several_points_is_refused(logic, scene):
+    points = scene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode")
+    slicer.util.updateMarkupsControlPointsFromArray(points, np.eye(3))
+    with pytest.raises(InputError, match="several points"):
+        logic.follow(points)

@@ -131,3 +131,18 @@ def test_a_model_file_that_is_not_there_is_named(logic, trace_file, tmp_path):
         logic.forecastJob(modelFile=tmp_path / "gone.npz")
     with pytest.raises(InputError, match="There is no file"):
         logic.evaluateJob(tmp_path, tmp_path, model_file=tmp_path / "gone.npz")
+
+
+def test_forecasts_whose_trace_was_deleted_are_not_gated(logic, scene, trace_file):
+    trace = logic.importJob(trace_file).run()
+    logic.forecastJob().run()
+    scene.RemoveNode(trace)
+    with pytest.raises(InputError, match="Import a recording"):
+        logic.gatingJob()
+
+
+def test_the_report_says_what_was_repaired_in_the_file(logic, trace_file, tmp_path):
+    trace_file.write_text(trace_file.read_text() + trace_file.read_text().splitlines()[-1] + "\n")
+    (repair,) = motion.read_trace(trace_file).warnings
+    logic.importJob(trace_file).run()
+    assert repair.message in logic.summaryReportJob(tmp_path / "report.html").run().read_text("utf-8")

@@ -45,9 +45,10 @@ class PanelCase(unittest.TestCase):
         window.resizeDocks([slicer.util.findChild(window, "PanelDockWidget")], [520], qt.Qt.Horizontal)
 
     def tearDown(self):
+        status = self.panel.status.text
         slicer.mrmlScene.Clear()
         errors = takeLoggedErrors()
-        self.assertFalse(len(errors), "The log has errors:\n" + "\n".join(dict.fromkeys(errors)))
+        self.assertFalse(len(errors), "\n".join(["The log has errors:", *dict.fromkeys(errors), status]))
         self.assertEqual(self.dialogAnswers.unexpected, [])
 
     @property

@@ -1,4 +1,5 @@
 import time
+from unittest.mock import patch
 
 import numpy as np
 import slicer
@@ -43,8 +44,7 @@ class MotionInputs(MotionCase):
         for box in (self.ui.defaultBox, self.ui.noneBox):
             self.click(box)
         self.ui.horizonBox.value = 330
-        self.ui.horizonBox.editingFinished()
-        self.waitForJob()
+        self.click(self.ui.forecastButton)
         self.assertIn("330 ms", self.ui.errorLabel.text)
         self.assertEqual(self.drawn().keys() & {"default y", "none y"}, {"none y"})
 
@@ -123,8 +123,13 @@ class MotionInputs(MotionCase):
 
     def test_a_cohort_is_evaluated(self):
         self.ensurePackages("jinja2", "matplotlib")
-        with self.dialogs(out := self.cohort()):
-            self.click(self.ui.evaluateButton)
+        self.panel.parameters.ownCentre, self.panel.parameters.centreMm = True, 900
+        with patch.object(self.panel.logic, "evaluateJob", wraps=self.panel.logic.evaluateJob) as evaluate:
+            with self.dialogs(out := self.cohort()):
+                self.click(self.ui.evaluateButton)
+        self.assertIsNone(evaluate.call_args.kwargs["rule"].centre_mm)
+        self.ui.cohortEdit.text = "another"
+        self.assertEqual(self.ui.studyLabel.text, "cohorte: Evaluation, causal protocol")
         self.screenshot("motion-study")
         self.assertIn(["default", "500"], [row[:2] for row in self.cells(self.ui.studyTable)])
         self.assertTrue((out / "report.html").is_file())

@@ -1,3 +1,4 @@
+import zipfile
 from functools import partial
 
 import numpy as np
@@ -94,11 +95,15 @@ class MotionInterruptions(MotionCase):
         def shown():
             outline = slicer.util.arrayFromModelPoints(self.results.find("view.target")).copy()
             tables = [self.cells(table) for table in (self.ui.errorTable, self.ui.gatingTable, self.ui.summaryTable)]
-            return tables, np.hstack([outline.ravel(), *self.drawn().values()])
+            return [*tables, self.ui.warningsLabel.text], np.hstack([outline.ravel(), *self.drawn().values()])
 
         tables, numbers = shown()
         count = len(self.results.keys())
+        self.assertIn("not found in 4", tables[-1])
         self.saveAndReopen()
+        with zipfile.ZipFile(next(self.folder.glob("*.mrb"))) as saved:
+            self.assertEqual([name for name in saved.namelist() if "vidéo".encode() in saved.read(name)], [])
+        self.assertTrue(self.ui.forecastStaleLabel.isHidden() and self.ui.gatingStaleLabel.isHidden())
         self.screenshot("motion-reopened")
         self.assertEqual((self.ui.horizonBox.value, self.ui.timeSlider.value), (750, 132))
         self.assertEqual(shown()[0], tables)
@@ -133,3 +138,4 @@ class MotionInterruptions(MotionCase):
         self.screenshot("motion-refused")
         self.assertIn("empty or damaged", self.panel.status.text)
         self.assertEqual(self.ui.errorTable.rowCount, 1)
+        self.assertIn("séance 1.csv", self.ui.recordingLabel.text)

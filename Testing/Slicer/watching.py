@@ -79,7 +79,7 @@ class DialogAnswers:
 
     def __init__(self):
         self.answers = []
-        self.seen = []
+        self.selected = None
         self.unexpected = []
         self._timer = qt.QTimer()
         self._timer.timeout.connect(self._look)
@@ -92,13 +92,13 @@ class DialogAnswers:
         dialog = slicer.app.activeModalWidget()
         if not dialog or not (dialog.inherits("QMessageBox") or dialog.inherits("QFileDialog")):
             return
-        self.seen.append(dialog.text if dialog.inherits("QMessageBox") else dialog.windowTitle)
         if not self.answers:
-            self.unexpected.append(self.seen[-1])
+            self.unexpected.append(dialog.text if dialog.inherits("QMessageBox") else dialog.windowTitle)
             dialog.reject()
         elif isinstance(answer := self.answers.pop(0), Path):
             dialog.setOption(qt.QFileDialog.DontConfirmOverwrite)
             dialog.findChild(qt.QLineEdit, "fileNameEdit").text = str(answer)
+            self.selected = dialog.selectedFiles()[0]
             dialog.accept()
         else:
             next(button for button in dialog.buttons() if button.text.replace("&", "") == answer).click()

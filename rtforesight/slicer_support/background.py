@@ -35,7 +35,8 @@ class BackgroundJob:
         self.finishing = False
         self._value: Future[Any] = Future()
         self._thread = threading.Thread(target=self._compute, args=(after,), daemon=True)
-        self._thread.start()
+        if not job.gather:
+            self._thread.start()
         self._steps = self._allSteps()
         qt.QTimer.singleShot(0, self._takeTurn)
 
@@ -58,6 +59,12 @@ class BackgroundJob:
         self._latest = (fraction, message)
 
     def _allSteps(self) -> Generator[None, None, Any]:
+        if self._job.gather:
+            for fraction in self._job.gather:
+                self._latest = (fraction, _("Reading the scene"))
+                yield
+                self._job.checkInputs()
+            self._thread.start()
         while self._thread.is_alive():
             self._thread.join(_TURN_S)
             yield
@@ -75,8 +82,8 @@ class BackgroundJob:
 
     def _takeTurn(self) -> None:
         if self._cancelled:
-            self._thread.join(_TURN_S)
             if self._thread.is_alive():
+                self._thread.join(_TURN_S)
                 qt.QTimer.singleShot(0, self._takeTurn)
             return
         outcome: Future[Any] = Future()

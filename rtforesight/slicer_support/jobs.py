@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
@@ -28,6 +28,8 @@ class Job:
     `finish` gets its value on the main thread, unless one of `inputs` has left the scene. A `finish` with much to
     build is a generator: it yields the fraction done, and may be stopped at any yield. Once it yields 1, as it must
     while it replaces earlier results, Cancel no longer stops it. `needs` names modules to install first.
+
+    Where there is much to read, `gather` fills those arguments in steps before the work, and yields the fraction done.
     """
 
     title: str
@@ -35,10 +37,13 @@ class Job:
     finish: Callable[[Any], Any] = _unchanged
     inputs: Sequence[Any] = ()
     needs: Sequence[str] = ()
+    gather: Iterable[float] = ()
 
     def run(self, progress: Progress = silent) -> Any:
         """Does what a panel does, and waits for it."""
         self.installNeeds()
+        for _ in self.gather:
+            pass
         try:
             steps = self.deliver(self.compute(progress))
         except ModuleNotFoundError as error:
@@ -57,11 +62,8 @@ class Job:
     def compute(self, progress: Progress) -> Any:
         """Touches no node, so any thread may call it."""
         worker = _warmWorker()
-        reports = "progress" in inspect.signature(self.work).parameters
         try:
-            if reports:
-                return worker.call(self.work, progress=progress)
-            return worker.call(_withoutProgress, self.work, progress=progress)
+            return worker.call(_work, self.work, progress=progress)
         finally:
             if worker.alive:
                 _idleWorkers.append(worker)
@@ -104,9 +106,9 @@ def ensureInstalled(modules: Sequence[str]) -> bool:
     return bool(missing)
 
 
-def _withoutProgress(work: Callable[[], Any], progress: Progress) -> Any:
+def _work(work: Callable[..., Any], progress: Progress) -> Any:
     """A worker can only be cancelled through a progress callback, so every call is given one."""
-    return work()
+    return work(progress=progress) if "progress" in inspect.signature(work).parameters else work()
 
 
 def _warmWorker() -> Worker:

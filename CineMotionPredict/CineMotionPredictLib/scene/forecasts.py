@@ -1,7 +1,8 @@
 """Each model's forecasts, as a table node."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,20 @@ import numpy as np
 from CineMotionPredictLib.scene.recording import traceColumns, traceFrom
 from CineMotionPredictLib.scene.tables import writeColumns
 from CineMotionPredictLib.work.forecasting import Replays
+from rtforesight.common.files import PathLike
 from rtforesight.motion.forecasters.protocol import MODELS
 from rtforesight.motion.forecasters.replay import Replay
 from rtforesight.slicer_support.charts import numberColumns
 from rtforesight.slicer_support.results import Results
 
 FORECAST = "forecast."
+_WEIGHTS = "RTForesight.Weights"
 _KINDS = ("forecast", "low", "high")
 
 
-def writeForecasts(results: Results, replays: Replays) -> dict[str, Any]:
+def writeForecasts(results: Results, replays: Replays, weights: str) -> dict[str, Any]:
+    """`weights` is from `weightsIn`."""
+    results.remove(FORECAST, keep=[FORECAST + name for name in replays])
     nodes = {}
     for name, replay in replays.items():
         columns = traceColumns(replay.trace)
@@ -27,7 +32,22 @@ def writeForecasts(results: Results, replays: Replays) -> dict[str, Any]:
             columns |= {f"{kind}_{ms}ms_mm": values[:, index] for index, ms in enumerate(replay.horizons_ms)}
         columns |= {"irregular": replay.irregular, "update_s": replay.update_s}
         nodes[name] = writeColumns(results, FORECAST + name, f"Forecast, {name}", columns)
+        nodes[name].SetAttribute(_WEIGHTS, weights)
     return nodes
+
+
+def weightsIn(modelFile: PathLike | None) -> str:
+    """Tells one model file from another without its path, which a saved scene must not hold."""
+    if not modelFile:
+        return "shipped"
+    status = Path(modelFile).stat() if Path(modelFile).is_file() else None
+    return f"{status.st_size} bytes at {status.st_mtime:.3f}" if status else "missing"
+
+
+def madeWith(results: Results, models: Iterable[str], modelFile: PathLike | None) -> bool:
+    """Whether the present forecasts are those of just these models."""
+    made = {key: results.find(key).GetAttribute(_WEIGHTS) for key in results.keys(FORECAST)}
+    return made == dict.fromkeys((FORECAST + name for name in models), weightsIn(modelFile))
 
 
 def inShownOrder(models: Container[str]) -> list[str]:

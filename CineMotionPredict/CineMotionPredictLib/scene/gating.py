@@ -1,5 +1,6 @@
 """What gating gave, as tables and a chart."""
 
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from rtforesight.slicer_support.charts import numberColumns
 from rtforesight.slicer_support.results import Results
 
 GATING, GATING_CHART, BEAM = "gating.table", "gating.chart", "gating.beam"
-CRITERION = "RTForesight.Criterion"
+CRITERION, _RULE = "RTForesight.Criterion", "RTForesight.Rule"
 
 
 def writeGating(results: Results, rule: GatingRule, gated: dict[str, Gated]) -> Any:
@@ -23,6 +24,7 @@ def writeGating(results: Results, rule: GatingRule, gated: dict[str, Gated]) -> 
     first = next(iter(gatings.values()))
     latencies = f"{rule.latency_on_ms:g} ms to come on and {rule.latency_off_ms:g} ms to go off"
     node.SetAttribute(CRITERION, f"{first.criterion}, and takes {latencies}")
+    node.SetAttribute(_RULE, _written(rule))
     beams = {name: gating.beam_on for name, gating in gatings.items()}
     writeColumns(results, BEAM, "Beam on", {**beams, "on_target": first.on_target})
 
@@ -37,6 +39,14 @@ def writeGating(results: Results, rule: GatingRule, gated: dict[str, Gated]) -> 
     right, top = np.nan_to_num(np.hstack(list(points.values()))).max(axis=1)
     chart.draw(points, (0, max(right, 1)), (0, max(1.1 * top, 1)))
     return node
+
+
+def gatedUnder(results: Results, rule: GatingRule) -> bool:
+    return bool((node := results.find(GATING)) and node.GetAttribute(_RULE) == _written(rule))
+
+
+def _written(rule: GatingRule) -> str:
+    return " ".join("-" if value is None else f"{value:g}" for value in astuple(rule))
 
 
 def readBeam(results: Results, model: str) -> tuple[Any, Any] | None:

@@ -47,6 +47,8 @@ class Follower:
             raise InputError("That moves with the forecast itself. Choose the node that holds the measurement.")
         if source.IsA("vtkMRMLTransformNode") and not source.IsTransformToWorldLinear():
             raise InputError("A warping transform has no single position. Choose a linear one.")
+        if source.IsA("vtkMRMLMarkupsNode") and source.GetNumberOfControlPoints() > 1:
+            raise InputError(f"{source.GetName()} has several points. Choose a list that holds only the target.")
         self._build = lambda rate_hz: motion.forecaster(model, rate_hz, [horizon_ms])
         self._build(4)  # Refuses a bad model or horizon now, and not inside an observer.
         self.source, self.rate_hz = source, math.nan
@@ -59,6 +61,9 @@ class Follower:
         self._recent: deque[tuple[float, Forecast]] = deque(maxlen=round(scrolling.WINDOW_S / _SHORTEST_STEP_S))
         self._measured_s = -math.inf
         self.transform = results.node(LIVE_TRANSFORM, "vtkMRMLLinearTransformNode", "Forecast position")
+        # A reopened scene would hold a trusted forecast that nothing updates.
+        for node in (self.transform, self.transform.GetDisplayNode()):
+            node.SaveWithSceneOff()
         self._distrust()
         self._chart = CurveChart(
             results, LIVE_CHART, scrolling.titles(horizon_ms), scrolling.forecastCurves([self._name])
@@ -90,7 +95,7 @@ class Follower:
 
     def _onMoved(self, *event: object) -> None:
         now_s, pose = self._now_s(), _pose(self.source)
-        if pose is None or now_s - self._measured_s < _SHORTEST_STEP_S:
+        if pose is None or not np.isfinite(pose).all() or now_s - self._measured_s < _SHORTEST_STEP_S:
             return
         self._measured_s = now_s
         self._opening.append((now_s, pose[2, 3]))
@@ -101,7 +106,7 @@ class Follower:
             time_s, si_mm = self._opening.popleft()
             self.latest = self._forecaster.update(time_s, si_mm)
             self._recent.append((si_mm, self.latest))
-        if self.latest and math.isfinite(self.latest.si_mm[0]):
+        if self.latest:
             self._publish(pose, self.latest)
 
     def _publish(self, pose: Any, forecast: Forecast) -> None:
@@ -119,9 +124,8 @@ class Follower:
     def _draw(self) -> None:
         si_mm, forecasts = zip(*self._recent, strict=True)
         trace = Trace.from_samples([forecast.time_s for forecast in forecasts], si_mm)
-        forecast_mm, low_mm, high_mm = np.array([(one.si_mm, one.low_mm, one.high_mm) for one in forecasts]).swapaxes(
-            0, 1
-        )
+        positions = np.array([(one.si_mm, one.low_mm, one.high_mm) for one in forecasts])
+        forecast_mm, low_mm, high_mm = positions.swapaxes(0, 1)
         irregular = np.array([one.irregular for one in forecasts])
         replay = Replay(trace, (self._horizon_ms,), forecast_mm, low_mm, high_mm, irregular, np.zeros(len(trace)))
         points = scrolling.forecastPoints({self._name: replay}, slice(None), self._horizon_ms)

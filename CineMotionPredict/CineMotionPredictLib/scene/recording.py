@@ -2,7 +2,7 @@
 
 import base64
 import json
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,10 @@ from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 
-from CineMotionPredictLib.scene.tables import writeColumns, writeRows
+from CineMotionPredictLib.scene.sequences import FRAMES
+from CineMotionPredictLib.scene.tables import readRows, writeColumns, writeRows
 from CineMotionPredictLib.work.importing import Imported
-from rtforesight.common.errors import InputError
+from rtforesight.common.errors import InputError, Notice
 from rtforesight.motion.cine import Pixels
 from rtforesight.motion.trace import Floats, Outlines, Trace
 from rtforesight.motion.tracking.findings import Extraction
@@ -22,6 +23,7 @@ from rtforesight.slicer_support.coordinates import rasFromLps
 from rtforesight.slicer_support.results import Results
 
 TRACE, SUMMARY, BREATH_HOLDS, EVENTS = (f"trace.{name}" for name in ("table", "summary", "holds", "events"))
+_WARNINGS = "trace.warnings"
 HIDDEN = "trace.hidden."
 _OUTLINES, _GEOMETRY = f"{HIDDEN}outlines", f"{HIDDEN}geometry"
 _TRACE_COLUMNS = ("time_s", "si_mm", "segment", "ap_mm", "confidence")
@@ -57,7 +59,12 @@ def writeRecording(results: Results, imported: Imported, sequence: Any) -> Any:
     node = writeColumns(results, TRACE, "Motion trace", columns)
     node.SetNodeReferenceID(_SEQUENCE_ROLE, sequence and sequence.GetID())
     writeRows(results, SUMMARY, "Motion summary", imported.summary)
-    for key, name, table in ((BREATH_HOLDS, "Breath-holds", imported.breathHolds), (EVENTS, "Events", imported.events)):
+    warnings = ["code", "message"], [astuple(notice) for notice in imported.found.trace.warnings]
+    for key, name, table in (
+        (BREATH_HOLDS, "Breath-holds", imported.breathHolds),
+        (EVENTS, "Events", imported.events),
+        (_WARNINGS, "Warnings", warnings),
+    ):
         if table[1]:
             writeRows(results, key, name, table)
     return node
@@ -78,7 +85,9 @@ def traceFrom(results: Results, columns: dict[str, Floats]) -> Trace:
     time_s, si_mm, segment = (columns[name] for name in _TRACE_COLUMNS[:3])
     if np.abs(1e6 * time_s - columns["time_us"]).max() > 1:
         time_s = columns["time_us"] / 1e6
-    return Trace(time_s, si_mm, segment.astype(np.int64), columns.get("ap_mm"), columns.get("confidence"), outlines)
+    warnings = tuple(Notice(*row) for row in readRows(results.find(_WARNINGS))[1])
+    extras = columns.get("ap_mm"), columns.get("confidence"), outlines, warnings
+    return Trace(time_s, si_mm, segment.astype(np.int64), *extras)
 
 
 def readTrace(results: Results) -> Trace:
@@ -105,14 +114,14 @@ def readFindings(results: Results) -> Findings | None:
 def shownSequence(results: Results) -> Any:
     """The frames behind the trace or, with no trace, those that wait for an outline."""
     trace = results.find(TRACE)
-    return trace.GetNodeReference(_SEQUENCE_ROLE) if trace else results.find("frames.sequence")
+    return trace.GetNodeReference(_SEQUENCE_ROLE) if trace else results.find(FRAMES)
 
 
-def _writeFindings(results: Results, found: Extraction, outlines_px: Pixels, outlineEnds: Pixels) -> dict[str, Any]:
+def _writeFindings(results: Results, found: Extraction, outlinePoints: Pixels, outlineEnds: Pixels) -> dict[str, Any]:
     plane = found.plane
     assert plane and found.centres_px is not None
     points, data = vtkPoints(), vtkPolyData()
-    points.SetData(numpy_to_vtk(rasFromLps(plane.to_lps(outlines_px)).astype(np.float32), deep=True))
+    points.SetData(numpy_to_vtk(outlinePoints, deep=True))
     data.SetPoints(points)
     _hidden(results, _OUTLINES, slicer.vtkMRMLModelNode(), "Target outlines").SetAndObservePolyData(data)
 

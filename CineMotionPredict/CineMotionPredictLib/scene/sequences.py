@@ -1,4 +1,4 @@
-"""Frames to and from a Slicer volume sequence."""
+"""Frames as a Slicer volume sequence, and the browser that shows them."""
 
 from collections.abc import Generator
 from typing import Any
@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import slicer
 
-from CineMotionPredictLib.work.frames import Frames, grey
+from CineMotionPredictLib.work.frames import Frames
 from rtforesight.common.errors import InputError
-from rtforesight.motion.cine import Cine, Pixels, Plane
-from rtforesight.motion.settings import SECONDS_PER_UNIT, Settings
+from rtforesight.motion.cine import Plane
 from rtforesight.slicer_support.coordinates import lpsFromRasMatrix, rasFromLpsMatrix
 from rtforesight.slicer_support.results import Results
 
-_COARSE = "RTForesight.Coarse"
+FRAMES = "frames.sequence"
+COARSE = "RTForesight.Coarse"
 _THICKNESS_MM = 5.0
 
 
@@ -24,11 +24,12 @@ def buildSequence(frames: Frames) -> Generator[float, None, Any]:
     volume.SetName("Cine")
     placeVolume(volume, frames.plane)
     for index, (time_s, pixels) in enumerate(zip(frames.time_s, frames.pixels, strict=True)):
-        slicer.util.updateVolumeFromArray(volume, pixels.astype(np.float32) if pixels.itemsize == 8 else pixels)
+        # Slicer would turn an array of two dimensions into eight bytes a pixel.
+        slicer.util.updateVolumeFromArray(volume, (pixels.astype(np.float32) if pixels.itemsize == 8 else pixels)[None])
         sequence.SetDataNodeAtValue(volume, f"{time_s:.4f}")
         yield index / len(frames.pixels)
     if frames.stride > 1:
-        sequence.SetAttribute(_COARSE, "1")
+        sequence.SetAttribute(COARSE, "1")
     return sequence
 
 
@@ -47,7 +48,7 @@ def placeVolume(volume: Any, plane: Plane) -> None:
 
 def addSequence(results: Results, sequence: Any) -> None:
     sequence.SetName("Cine frames")
-    results.adopt("frames.sequence", results.scene.AddNode(sequence))
+    results.adopt(FRAMES, results.scene.AddNode(sequence))
     ensureBrowser(results, sequence)
 
 
@@ -55,7 +56,7 @@ def ensureBrowser(results: Results, sequence: Any) -> None:
     """Gives a sequence that has none a browser, and a volume that shows its current frame."""
     if browserOf(sequence):
         return
-    prefix = "frames.shown." if sequence is results.find("frames.sequence") else "foreign."
+    prefix = "frames.shown." if sequence is results.find(FRAMES) else "foreign."
     results.remove(prefix)
     volume = results.node(f"{prefix}volume", "vtkMRMLScalarVolumeNode", "Cine")
     volume.CopyContent(sequence.GetNthDataNode(0))
@@ -93,22 +94,9 @@ def currentItem(sequence: Any) -> int:
     return max(0, int(sequence.GetItemNumberFromIndexValue(value, False)))
 
 
-def cineFromSequence(sequence: Any, rate_hz: float | None) -> Cine:
-    """In world coordinates."""
-    volumes = [sequence.GetNthDataNode(index) for index in range(sequence.GetNumberOfDataNodes())]
-    if not volumes or not all(volume.IsA("vtkMRMLVolumeNode") and volume.GetImageData() for volume in volumes):
-        raise InputError(f"{sequence.GetName()} is not a sequence of images.")
-    if sequence.GetAttribute(_COARSE):
-        raise InputError("These frames were made coarser to save memory. Import the cine again, with a mask file.")
-    if len({_placement(volume) for volume in volumes}) > 1:
-        raise InputError("The frames do not all lie in one place. Import the files, which separates their planes.")
-    plane = planeOf(volumes[0], volumeOf(sequence))
-    return Cine.from_arrays([_pixels(volume) for volume in volumes], _times(sequence, rate_hz), plane)
-
-
 def planeOf(volume: Any, shownAs: Any) -> Plane:
     """Of a single slice, under the transform of the volume that shows it."""
-    flat = _flatAxis(volume)
+    flat = flatAxis(volume)
     matrix = slicer.util.vtkMatrixFromArray(np.eye(4))
     volume.GetIJKToRASMatrix(matrix)
     toWorld = slicer.util.arrayFromVTKMatrix(matrix)
@@ -120,32 +108,8 @@ def planeOf(volume: Any, shownAs: Any) -> Plane:
     return Plane(origin, right, down)
 
 
-def _flatAxis(volume: Any) -> int:
+def flatAxis(volume: Any) -> int:
     sizes = volume.GetImageData().GetDimensions()
     if sizes.count(1) != 1:
         raise InputError(f"A cine has one slice in each frame, and this has {' × '.join(map(str, sizes))} voxels.")
     return int(sizes.index(1))
-
-
-def _pixels(volume: Any) -> Pixels:
-    return grey(slicer.util.arrayFromVolume(volume).squeeze(2 - _flatAxis(volume)))
-
-
-def _placement(volume: Any) -> tuple[float, ...]:
-    bounds = [0.0] * 6
-    volume.GetBounds(bounds)
-    return tuple(round(bound, 1) for bound in bounds)
-
-
-def _times(sequence: Any, rate_hz: float | None) -> Pixels:
-    count = sequence.GetNumberOfDataNodes()
-    if rate_hz is not None:
-        Settings(rate_hz=rate_hz)
-        return np.arange(count) / rate_hz
-    unit = SECONDS_PER_UNIT.get(sequence.GetIndexUnit() or "s")
-    if unit and sequence.GetIndexType() == sequence.NumericIndex and sequence.GetIndexName().lower() == "time":
-        times = np.array([float(sequence.GetNthIndexValue(index)) for index in range(count)])
-        # Slicer calls the index "time" even where it only counts the frames.
-        if (np.diff(times) != 1).any():
-            return times * unit
-    raise InputError(f"{sequence.GetName()} does not say when its frames were taken.", setting="rate_hz")

@@ -12,6 +12,8 @@ from rtforesight.common.errors import InputError
 from rtforesight.motion.cine import Pixels, Plane
 from rtforesight.slicer_support.coordinates import lpsFromRas, rasFromLps
 
+BOX = "drawn.box"
+
 
 def targetMask(target: Any, segment: str | None, plane: Plane, shape: tuple[int, int]) -> Pixels:
     if target.IsA("vtkMRMLSegmentationNode"):

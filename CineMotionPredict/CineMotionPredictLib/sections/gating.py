@@ -2,8 +2,7 @@
 
 from slicer.i18n import tr as _
 
-from CineMotionPredictLib.scene.forecasts import FORECAST
-from CineMotionPredictLib.scene.gating import CRITERION, GATING
+from CineMotionPredictLib.scene.gating import CRITERION, GATING, gatedUnder
 from CineMotionPredictLib.scene.tables import readRows
 from CineMotionPredictLib.sections.section import Section
 from rtforesight.motion.gating import RESIDUAL_NOTE, GatingRule
@@ -12,19 +11,22 @@ from rtforesight.slicer_support.tables import showRows
 
 class GatingSection(Section):
     def connect(self) -> None:
-        self.ui.gateButton.connect("clicked()", self._gate)
+        self.on(self.ui.gateButton, self._gate)
 
     def refresh(self) -> None:
-        ui, table, playback = self.ui, self.results.find(GATING), self.panel.player.playback
+        ui, playback = self.ui, self.panel.player.playback
         byArea = bool(playback and playback.trace.outlines)
         ui.allowedOutsideBox.enabled = byArea
         ui.ownCentreBox.enabled = not byArea
-        ui.centreBox.enabled = not byArea and self.panel.parameters.ownCentre
+        ui.centreBox.enabled = not byArea and self.parameters.ownCentre
         ui.marginBox.specialValueText = _("the boundary as drawn") if byArea else _("default: 3 mm")
-        ui.gateButton.enabled = not self.panel.busy and bool(self.results.keys(FORECAST))
-        ui.gatingTable.visible = ui.gatingLabel.visible = table is not None
+        forecast = bool(playback and playback.replays)
+        ui.gateButton.enabled = forecast
+        table = self.results.find(GATING) if forecast else None
+        showRows(ui.gatingTable, *readRows(table), evenly=True)
+        ui.gatingLabel.visible = table is not None
+        ui.gatingStaleLabel.visible = bool(table) and not (self.panel.busy or gatedUnder(self.results, self.rule()))
         if table:
-            showRows(ui.gatingTable, *readRows(table), fitRows=8, evenly=True)
             rule = _(
                 "The beam may be on with {criterion}. Off target is the share of beam-on time that broke the rule. "
                 "The residual is the distance from the centre that covers 95 % of it."
@@ -32,7 +34,7 @@ class GatingSection(Section):
             ui.gatingLabel.text = f"{rule.format(criterion=table.GetAttribute(CRITERION))} {RESIDUAL_NOTE}"
 
     def rule(self) -> GatingRule:
-        chosen = self.panel.parameters
+        chosen = self.parameters
         return GatingRule(
             margin_mm=chosen.marginMm or None,
             latency_on_ms=chosen.latencyOnMs,

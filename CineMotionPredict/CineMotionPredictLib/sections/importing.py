@@ -1,51 +1,63 @@
 """The Import tab: samples, files, and what a file does not say."""
 
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from slicer.i18n import tr as _
 
+from CineMotionPredictLib.scene.recording import TRACE
+from CineMotionPredictLib.scene.sequences import FRAMES
 from CineMotionPredictLib.sections.placing import stopPlacing
-from CineMotionPredictLib.sections.section import Section, chosenPath
+from CineMotionPredictLib.sections.section import Section, typedPath
 from rtforesight.motion.settings import MM_PER_UNIT, SIDES
+from rtforesight.slicer_support.file_dialogs import askFolder, askOpenPath
 
 
 class ImportSection(Section):
     def connect(self) -> None:
         ui = self.ui
-        ui.sampleButton.connect("clicked()", self.loadSample)
-        ui.sampleVideoButton.connect("clicked()", partial(self.loadSample, video=True))
-        ui.fileButton.connect("clicked()", lambda: self._choose(self.panel.askOpenPath(_("Choose a recording"), "")))
-        ui.folderButton.connect("clicked()", lambda: self._choose(self.panel.askFolder(_("Choose a folder of frames"))))
-        ui.sourceEdit.connect("textChanged(QString)", self._onSourceChanged)
-        ui.importButton.connect("clicked()", self._import)
+        self.forget()
+        self.on(ui.sampleButton, self.loadSample)
+        self.on(ui.sampleVideoButton, partial(self.loadSample, video=True))
+        self.on(ui.fileButton, lambda: self._choose(askOpenPath(_("Choose a recording"))))
+        self.on(ui.folderButton, lambda: self._choose(askFolder(_("Choose a folder of frames"))))
+        self.on(ui.sourceEdit, self._onSourceChanged, "textChanged(QString)")
+        self.on(ui.importButton, self._import)
 
     def refresh(self) -> None:
-        idle = not self.panel.busy
-        self.ui.sampleButton.enabled = self.ui.sampleVideoButton.enabled = idle
-        self.ui.importButton.enabled = self.ui.previewButton.enabled = idle and bool(self.source)
+        ui, (trace, name) = self.ui, self._shown
+        ui.importButton.enabled = ui.previewButton.enabled = self.source is not None
+        ui.recordingLabel.visible = trace is not None and trace is self.results.find(TRACE)
+        ui.recordingLabel.text = name
+
+    def forget(self) -> None:
+        # Only here, since a file's name must not be saved with the scene.
+        self._shown: tuple[Any, str] = (None, "")
 
     @property
-    def source(self) -> str:
-        return str(self.ui.sourceEdit.text).strip().strip('"')
+    def source(self) -> Path | None:
+        return typedPath(self.ui.sourceEdit.text)
 
     def loadSample(self, video: bool = False) -> None:
-        self.panel.start(partial(self.logic.sampleJob, video), partial(self.showImported, _("Synthetic sample.")))
+        self.panel.start(partial(self.logic.sampleJob, video), partial(self.showImported, _("Synthetic sample")))
 
-    def showImported(self, opening: str, node: Any) -> None:
+    def showImported(self, name: str, node: Any) -> None:
+        self._shown = node, name
+        self.parameters.ownCentre = False  # Each recording has a zero of its own.
         stopPlacing()
         if self.logic.found is None:
-            self.panel.parameters.sequence = node
+            self.parameters.sequence = node
             self.ui.trackSection.collapsed = False
             self.panel.showScene()
             message = _("These frames show no outline. Draw a box or a segment around the target, and click Track.")
             self.panel.status.inform(message, self.logic.notices)
             return
-        if sequence := self.results.find("frames.sequence"):
-            self.panel.parameters.sequence = sequence
+        if sequence := self.results.find(FRAMES):
+            self.parameters.sequence = sequence
         self.ui.tabs.setCurrentWidget(self.ui.replayTab)
         self.panel.showScene()
-        self.panel.replay.forecast(f"{opening} {self._description()}".strip(), self.logic.notices)
+        self.panel.replay.forecast(self._description(), self.logic.notices)
 
     def _description(self) -> str:
         """What the user should check."""
@@ -67,16 +79,17 @@ class ImportSection(Section):
         ui.superiorBox.currentIndex = ui.unitBox.currentIndex = 0
         self.panel.video.forget()
         self.panel.status.withdrawQuestion()
-        self.refresh()
+        self.panel.refresh()
 
     def _import(self) -> None:
-        ui = self.ui
+        ui, source = self.ui, self.source
+        assert source
         self.panel.start(
-            partial(self.logic.importJob, self.source),
-            partial(self.showImported, ""),
+            partial(self.logic.importJob, source),
+            partial(self.showImported, str(Path(*source.parts[-2:]))),
             mm_per_pixel=ui.scaleBox.value or None,
             rate_hz=ui.rateBox.value or None,
-            mask=chosenPath(ui.maskEdit),
+            mask=typedPath(ui.maskEdit.currentPath),
             si_column=ui.columnEdit.text.strip() or None,
             superior=_choice(ui.superiorBox, SIDES),
             unit=_choice(ui.unitBox, list(MM_PER_UNIT)),

@@ -5,7 +5,7 @@ from slicer.i18n import tr as _
 
 from CineMotionPredictLib.scene.live import LIVE_CHART, Follower
 from CineMotionPredictLib.sections.lamps import AMBER, GREY, showLamp, trustState
-from CineMotionPredictLib.sections.section import Section, chosenPath
+from CineMotionPredictLib.sections.section import Section
 from CineMotionPredictLib.views import showInViews
 
 _TICK_MS = 100
@@ -17,7 +17,7 @@ class LiveSection(Section):
         self._timer = qt.QTimer()
         self._timer.interval = _TICK_MS
         self._timer.timeout.connect(self._tick)
-        self.ui.followButton.connect("clicked()", self._startOrStop)
+        self.on(self.ui.followButton, self._startOrStop)
 
     def refresh(self) -> None:
         ui, follower = self.ui, self.follower
@@ -26,7 +26,7 @@ class LiveSection(Section):
             self.panel.status.inform(_("Stopped following, because a node was removed from the scene."))
         following = self.follower is not None
         ui.followButton.text = _("Stop") if following else _("Start following")
-        ui.followButton.enabled = following or self.panel.parameters.liveSource is not None
+        ui.followButton.enabled = following or self.parameters.liveSource is not None
         ui.liveSourceBox.enabled = ui.liveModelBox.enabled = ui.liveHorizonBox.enabled = not following
         ui.liveLamp.visible = ui.liveLabel.visible = following
 
@@ -37,17 +37,15 @@ class LiveSection(Section):
         self.follower = None
 
     def _startOrStop(self) -> None:
-        chosen = self.panel.parameters
+        chosen = self.parameters
         self.panel.status.clear()
         if self.follower:
             self.forget()
         else:
-            with self.panel.reporting():
-                modelFile = chosenPath(self.ui.modelFileEdit)
-                self.follower = self.logic.follow(chosen.liveSource, chosen.liveModel, chosen.liveHorizonMs, modelFile)
-                showInViews(None, lowerChart=self.results.find(LIVE_CHART))
-                self._timer.start()
-                self._tick()
+            self.follower = self.logic.follow(chosen.liveSource, chosen.liveModel, chosen.liveHorizonMs, self.modelFile)
+            showInViews(None, lowerChart=self.results.find(LIVE_CHART))
+            self._timer.start()
+            self._tick()
         self.refresh()
 
     def _tick(self) -> None:

@@ -10,6 +10,7 @@ from slicer.i18n import tr as _
 from CineMotionPredictLib.scene.playback import Playback
 from CineMotionPredictLib.scene.recording import HIDDEN, TRACE, shownSequence
 from CineMotionPredictLib.sections.section import Section
+from rtforesight.slicer_support.section import quiet
 
 _TICK_MS = 15
 
@@ -25,8 +26,8 @@ class PlayerSection(Section):
         self._timer.interval = _TICK_MS
         self._timer.timeout.connect(self._advance)
         ui.playButton.connect("toggled(bool)", self._play)
-        ui.backButton.connect("clicked()", lambda: self._step(-1))
-        ui.stepButton.connect("clicked()", lambda: self._step(1))
+        self.on(ui.backButton, lambda: self._step(-1))
+        self.on(ui.stepButton, lambda: self._step(1))
         ui.timeSlider.connect("valueChanged(int)", self._show)
         ui.backButton.icon = _icon(qt.QStyle.SP_MediaSeekBackward)
         ui.stepButton.icon = _icon(qt.QStyle.SP_MediaSeekForward)
@@ -47,17 +48,16 @@ class PlayerSection(Section):
             self.pause()
         if trace:
             with self.panel.reporting():
-                self.playback = self.logic.playback(self.panel.parameters.horizonMs)
+                self.playback = self.logic.playback(self.parameters.horizonMs)
         self._shownData, self._shownTrace = self._data(), trace
         self.ui.playerControls.enabled = self.playback is not None
         if self.playback is None:
             self.forget()
             self._shownData = self._data()
             return
-        blocked = slider.blockSignals(True)
-        slider.maximum = len(self.playback.trace) - 1
-        slider.value = row if row is not None else self._openingRow(self.playback)
-        slider.blockSignals(blocked)
+        with quiet(slider):
+            slider.maximum = len(self.playback.trace) - 1
+            slider.value = row if row is not None else self._openingRow(self.playback)
         self._show(slider.value)
         if self.playback.browser:
             self._browserObserver = self.playback.browser.AddObserver("ModifiedEvent", self._followBrowser)
@@ -83,7 +83,7 @@ class PlayerSection(Section):
             for key in self.results.keys(prefix)
         ]
         tables = [node.GetTable().GetMTime() for node in nodes if node.IsA("vtkMRMLTableNode")]
-        return nodes, tables, shownSequence(self.results), self.panel.parameters.horizonMs
+        return nodes, tables, shownSequence(self.results), self.parameters.horizonMs
 
     def _release(self) -> None:
         if self.playback and self._browserObserver:
@@ -113,7 +113,7 @@ class PlayerSection(Section):
             self.pause()
             return
         trace = self.playback.trace
-        time_s = self._time_s + (self._ticked_s - before_s) * self.panel.parameters.speed
+        time_s = self._time_s + (self._ticked_s - before_s) * self.parameters.speed
         if trace.segment[slider.value + 1] != trace.segment[slider.value]:
             time_s = max(time_s, trace.time_s[slider.value + 1])
         slider.value = self.playback.rowAt(time_s)

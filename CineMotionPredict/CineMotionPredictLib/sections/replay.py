@@ -8,12 +8,14 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
+from CineMotionPredictLib.scene.forecasts import madeWith
 from CineMotionPredictLib.scene.playback import Moment
 from CineMotionPredictLib.scene.recording import TRACE
 from CineMotionPredictLib.sections.lamps import GREEN, GREY, RED, showLamp, trustState
-from CineMotionPredictLib.sections.section import Section, chosenPath
+from CineMotionPredictLib.sections.section import Section
 from rtforesight.common.errors import Notice
 from rtforesight.motion.forecasters.protocol import MODELS
+from rtforesight.slicer_support.file_dialogs import askSavePath
 from rtforesight.slicer_support.tables import showRows
 
 
@@ -22,17 +24,20 @@ class ReplaySection(Section):
         ui = self.ui
         self.modelBoxes = {name: ui.replayTab.findChild(qt.QCheckBox, _boxName(name)) for name in MODELS}
         for box in self.modelBoxes.values():
-            box.connect("clicked()", self._storeModels)
+            self.on(box, self._storeModels)
         self.forget()
-        ui.forecastButton.connect("clicked()", self.forecast)
-        ui.exportButton.connect("clicked()", self._export)
-        ui.horizonBox.connect("editingFinished()", self._onHorizonChosen)
+        self.on(ui.forecastButton, self.forecast)
+        self.on(ui.exportButton, self._export)
+        self.on(ui.modelFileEdit, lambda path: self.refresh(), "currentPathChanged(QString)")
 
     def refresh(self) -> None:
+        ui, chosen, playback = self.ui, self.parameters, self.panel.player.playback
         for name, box in self.modelBoxes.items():
-            box.checked = name in self.panel.parameters.models
-        ready = not self.panel.busy and self.results.find(TRACE) is not None
-        self.ui.forecastButton.enabled = self.ui.exportButton.enabled = ready
+            box.checked = name in chosen.models
+        ui.forecastButton.enabled = ui.exportButton.enabled = playback is not None
+        ui.forecastStaleLabel.visible = bool(playback and playback.replays and not self.panel.busy) and not (
+            playback.horizon_ms == chosen.horizonMs and madeWith(self.results, chosen.models, self.modelFile)
+        )
 
     def forget(self) -> None:
         self._trace: Any = None
@@ -41,23 +46,23 @@ class ReplaySection(Section):
 
     def forecast(self, opening: str = "", notices: Sequence[Notice] = ()) -> None:
         """`opening` and `notices` come from the import, and are shown with the first forecast that succeeds."""
-        chosen = self.panel.parameters
+        chosen = self.parameters
         if (trace := self.results.find(TRACE)) is not self._trace:
             self._trace, self._resample_hz, self._untold = trace, None, (opening, notices)
 
         def makeJob(resample_hz: float | None = None) -> Any:
             self._resample_hz = resample_hz
-            modelFile, rule = chosenPath(self.ui.modelFileEdit), self.panel.gating.rule()
-            return self.logic.forecastJob(list(chosen.models), chosen.horizonMs, modelFile, rule, resample_hz)
+            rule = self.panel.gating.rule()
+            return self.logic.forecastJob(list(chosen.models), chosen.horizonMs, self.modelFile, rule, resample_hz)
 
         self.panel.start(makeJob, self._showForecasts, resample_hz=self._resample_hz)
 
     def showMoment(self, moment: Moment | None, horizon_ms: int = 0) -> None:
         ui, errors = self.ui, moment.errors if moment else []
         columns = [_("Model"), _("RMSE\n(mm)"), _("No prediction\n(mm)"), _("Update\n(ms)"), _("Slowest\n(ms)")]
-        showRows(ui.errorTable, columns, errors, fitRows=len(MODELS), evenly=True)
+        showRows(ui.errorTable, columns, errors, evenly=True)
         ui.errorLabel.text = _("Errors so far at {horizon} ms, counted from 30 s on:").format(horizon=horizon_ms)
-        ui.errorTable.visible = ui.errorLabel.visible = ui.lamps.visible = bool(errors)
+        ui.errorLabel.visible = ui.lamps.visible = bool(errors)
         if moment and errors:
             showLamp(ui.trustLamp, *trustState(moment.irregular))
             if moment.beamOn and not moment.onTarget:
@@ -68,25 +73,16 @@ class ReplaySection(Section):
                 showLamp(ui.beamLamp, _("Not gated") if moment.beamOn is None else _("Beam off"), GREY)
 
     def _storeModels(self) -> None:
-        self.panel.parameters.models = [name for name, box in self.modelBoxes.items() if box.checked]
-
-    def _onHorizonChosen(self) -> None:
-        playback = self.panel.player.playback
-        if (
-            playback
-            and playback.replays
-            and self.ui.horizonBox.value not in playback.horizons_ms
-            and not self.panel.busy
-        ):
-            self.forecast()
+        self.parameters.models = [name for name, box in self.modelBoxes.items() if box.checked]
 
     def _showForecasts(self, tables: object) -> None:
         (opening, notices), self._untold = self._untold, ("", ())
         self.panel.showScene()
-        self.panel.status.inform(f"{opening} {_('Press Play to replay.')}".strip(), [*notices, *self.logic.notices])
+        message = f"{opening} {_('Press Play to replay.')}".strip()
+        self.panel.status.inform(message, dict.fromkeys([*notices, *self.logic.notices]))
 
     def _export(self) -> None:
-        if not (path := self.panel.askSavePath(_("Export results"), "forecast.csv", _("Tables (*.csv)"))):
+        if not (path := askSavePath(_("Export results"), "forecast.csv", _("Tables (*.csv)"))):
             return
         taken = "\n".join(file.name for file in self.logic.filesBeside(path) if file.exists())
         if not taken or slicer.util.confirmOkCancelDisplay(_("Replace these files too?") + f"\n\n{taken}"):

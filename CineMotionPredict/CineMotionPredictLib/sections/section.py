@@ -3,23 +3,22 @@
 from pathlib import Path
 from typing import Any
 
+from CineMotionPredictLib.logic import MotionLogic
+from rtforesight.slicer_support import section
 
-class Section:
+
+class Section(section.Section):
     def __init__(self, panel: Any) -> None:
-        self.panel, self.ui, self.logic = panel, panel.ui, panel.logic
-        self.results = panel.logic.results
-        self.connect()
+        self.logic: MotionLogic = panel.logic
+        self.results = self.logic.results
+        super().__init__(panel)
 
-    def connect(self) -> None:
-        """Connects the tab's widgets."""
-
-    def refresh(self) -> None:
-        """Shows the parameters and the scene as they are now."""
-
-    def forget(self) -> None:
-        """Drops whatever was kept about the scene."""
+    @property
+    def modelFile(self) -> Path | None:
+        return typedPath(self.ui.modelFileEdit.currentPath)
 
 
-def chosenPath(pathEdit: Any) -> Path | None:
-    text = pathEdit.currentPath.strip().strip('"')
+def typedPath(text: str) -> Path | None:
+    """Windows copies a path with quotes around it."""
+    text = text.strip().strip('"')
     return Path(text) if text else None

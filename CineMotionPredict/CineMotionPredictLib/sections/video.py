@@ -18,11 +18,11 @@ class VideoSection(Section):
     def connect(self) -> None:
         ui = self.ui
         self._boxes = {"target_colour": ui.targetColourBox, "boundary_colour": ui.boundaryColourBox}
-        ui.previewButton.connect("clicked()", self._preview)
-        ui.rulerButton.connect("clicked()", self._drawRuler)
-        ui.rulerLengthBox.connect("valueChanged(double)", self._measure)
-        ui.pickTargetButton.connect("clicked()", partial(self._pick, ui.targetColourBox))
-        ui.pickBoundaryButton.connect("clicked()", partial(self._pick, ui.boundaryColourBox))
+        self.on(ui.previewButton, self._preview)
+        self.on(ui.rulerButton, self._drawRuler)
+        self.on(ui.rulerLengthBox, self._measure, "valueChanged(double)")
+        self.on(ui.pickTargetButton, partial(self._pick, ui.targetColourBox))
+        self.on(ui.pickBoundaryButton, partial(self._pick, ui.boundaryColourBox))
         self.forget()
 
     def refresh(self) -> None:

@@ -1,14 +1,15 @@
 """A recording's frames, made small enough to keep in the scene."""
 
 import math
-from collections.abc import Container
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rtforesight.common.errors import InputError, Notice
 from rtforesight.common.progress import Progress
-from rtforesight.motion.cine import Cine, Pixels, Plane
+from rtforesight.motion.cine import Cine, Frame, Pixels, Plane
+from rtforesight.motion.tracking.findings import Extraction
 
 MOST_BYTES = 500_000_000
 MOST_FRAMES = 60_000
@@ -25,27 +26,69 @@ class Frames:
     notices: tuple[Notice, ...]
 
 
-def readFrames(cine: Cine, wanted: Container[int] | None, count: int, progress: Progress) -> Frames:
-    """Reads the `count` frames whose numbers are `wanted`, or all of them."""
+class FrameStore:
+    """Keeps the frames that are read through its `cine`, so that a recording is decoded only once."""
+
+    def __init__(self, cine: Cine, wanted: Collection[int] | None = None) -> None:
+        self._source, self._wanted = cine, wanted
+        self._pictures: dict[int, Pixels] = {}
+        self._frameBytes = 0
+        self.cine = replace(cine, recording=replace(cine.recording, read=self._read))
+
+    def everyFrame(self, progress: Progress) -> Frames:
+        _checkCount(self.cine.count)
+        notices: list[Notice] = []
+        time_s = self._readThrough(notices, progress)
+        return self._frames(range(len(time_s)), time_s, notices)
+
+    def framesOf(self, found: Extraction, progress: Progress) -> Frames:
+        """One for each row of a trace that was found through `cine`."""
+        assert found.frame_index is not None
+        store, numbers = self, found.frame_index.tolist()
+        _checkCount(len(numbers))
+        # A video that repeats its images needs fewer frames than it has, which leaves room for finer ones.
+        if _stride(len(numbers) * self._frameBytes) < self._stride:
+            store = FrameStore(self._source, set(numbers))
+            store._readThrough([], progress)
+        return store._frames(numbers, found.trace.time_s.tolist(), [])
+
+    @property
+    def _stride(self) -> int:
+        return _stride((len(self._wanted) if self._wanted else self.cine.count) * self._frameBytes)
+
+    def _read(self) -> Iterator[Frame]:
+        for index, frame in enumerate(self._source.recording.read()):
+            if index not in self._pictures and (self._wanted is None or index in self._wanted):
+                self._frameBytes = self._frameBytes or grey(frame.pixels).nbytes
+                self._pictures[index] = grey(frame.pixels[:: self._stride, :: self._stride])
+            yield frame
+
+    def _readThrough(self, notices: list[Notice], progress: Progress) -> list[float]:
+        time_s = []
+        for index, frame in enumerate(self.cine.frames(notices)):
+            if index % 64 == 0:
+                progress(min(1, index / self.cine.count), "Reading frames")
+            time_s.append(frame.time_s)
+        return time_s
+
+    def _frames(self, numbers: Iterable[int], time_s: list[float], notices: list[Notice]) -> Frames:
+        if (stride := self._stride) > 1:
+            message = f"To save memory the frames are shown {stride} times coarser. Positions come from whole frames."
+            notices.append(Notice("coarse_frames", message))
+        plane = Plane(self.cine.plane.origin_lps_mm, *self.cine.plane.steps * stride)
+        return Frames(time_s, np.stack([self._pictures[number] for number in numbers]), plane, stride, tuple(notices))
+
+
+def _stride(wholeBytes: int) -> int:
+    return math.ceil(math.sqrt(wholeBytes / MOST_BYTES))
+
+
+def _checkCount(count: int) -> None:
     if count > MOST_FRAMES:
         raise InputError(
             f"The panel shows up to {MOST_FRAMES:,} frames, and this has {count:,}. "
             "Extract its trace with `rtforesight motion extract`, and import that."
         )
-    times, pictures, stride = [], [], 0
-    notices: list[Notice] = []
-    for index, (time_s, pixels) in enumerate(cine.frames(notices)):
-        if index % 64 == 0:
-            progress(min(1, index / cine.count), "Reading frames")
-        if wanted is None or index in wanted:
-            stride = stride or math.ceil(math.sqrt(count * grey(pixels).nbytes / MOST_BYTES))
-            times.append(time_s)
-            pictures.append(grey(pixels[::stride, ::stride]))
-    if stride > 1:
-        message = f"To save memory the frames are shown {stride} times coarser. Positions come from the whole frames."
-        notices.append(Notice("coarse_frames", message))
-    plane = Plane(cine.plane.origin_lps_mm, *cine.plane.steps * stride)
-    return Frames(times, np.stack(pictures), plane, stride, tuple(notices))
 
 
 def grey(pixels: Pixels) -> Pixels:

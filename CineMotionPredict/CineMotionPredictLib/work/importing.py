@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from CineMotionPredictLib.work.frames import Frames, readFrames
+from CineMotionPredictLib.work.frames import Frames, FrameStore
 from rtforesight import motion
 from rtforesight.common.errors import InputError, Notice
 from rtforesight.common.progress import Progress, portion
@@ -14,6 +14,7 @@ from rtforesight.motion.cine import Cine, Pixels
 from rtforesight.motion.io.kinds import recordings_in
 from rtforesight.motion.settings import Settings
 from rtforesight.motion.tracking.findings import Extraction
+from rtforesight.slicer_support.coordinates import rasFromLps
 
 Table = tuple[list[str], list[Any]]
 """Column names, and rows."""
@@ -29,7 +30,7 @@ class Imported:
     breathHolds: Table = ([], [])
     events: Table = ([], [])
     outlines: tuple[Pixels, Pixels] | None = None
-    """The points of all outlines, and where each frame's end. Thousands of small arrays are slow to receive."""
+    """The points of all outlines in RAS, and where each frame's end. Thousands of small arrays are slow to receive."""
 
     @property
     def notices(self) -> tuple[Notice, ...]:
@@ -42,17 +43,16 @@ def importFile(path: Path, settings: dict[str, Any], progress: Progress) -> Impo
     if motion.input_kind(path) == "trace":
         return described(motion.analyse(path, **settings))
     cine = motion.open_cine(path, progress=portion(progress, 0, 0.1), **settings)
+    store, reading = FrameStore(cine), portion(progress, 0.1, 1)
     if _needsOutline(cine, settings):
-        return Imported(frames=readFrames(cine, None, cine.count, portion(progress, 0.1, 1)))
+        return Imported(frames=store.everyFrame(reading))
     try:
-        found = motion.analyse(cine, keep_outlines=True, progress=portion(progress, 0.1, 0.6), **settings)
+        found = motion.analyse(store.cine, keep_outlines=True, progress=reading, **settings)
     except InputError as error:
         if error.setting != "mask" or settings.keys() & {"mask", "box"}:
             raise
-        return Imported(frames=readFrames(cine, None, cine.count, portion(progress, 0.6, 1)))
-    assert found.frame_index is not None
-    frames = readFrames(cine, set(found.frame_index.tolist()), len(found.trace), portion(progress, 0.6, 1))
-    return replace(described(found), frames=replace(frames, time_s=found.trace.time_s.tolist()))
+        return Imported(frames=store.everyFrame(reading))
+    return replace(described(found), frames=store.framesOf(found, reading))
 
 
 def trackFrames(cine: Cine, settings: dict[str, Any], progress: Progress) -> Imported:
@@ -64,9 +64,10 @@ def described(found: Extraction) -> Imported:
     events = [("Breath-hold", hold.start_s, hold.start_s + hold.duration_s) for hold in summary.breath_holds]
     events += [("Pause", *span) for span in summary.pauses_s] + [("Gap", *span) for span in summary.gaps_s]
     outlines = None
-    if found.target_outlines_px is not None:
+    if found.plane and found.target_outlines_px is not None:
         each = [np.empty((0, 2)) if outline is None else outline for outline in found.target_outlines_px]
-        outlines = np.vstack(each), np.cumsum([len(outline) for outline in each])
+        points = rasFromLps(found.plane.to_lps(np.vstack(each))).astype(np.float32)
+        outlines = points, np.cumsum([len(outline) for outline in each])
     return Imported(
         replace(found, target_outlines_px=None),
         outlines=outlines,

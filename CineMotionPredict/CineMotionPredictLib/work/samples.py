@@ -15,13 +15,14 @@ from rtforesight.motion.tracking.findings import Extraction
 
 _SIZE = 128
 _DURATION_S = 90
+_SEED = 4  # Someone who rests at the end of exhalation, as most people do, so that the gate lies there.
 
 
 def sampleCine(progress: Progress) -> Imported:
     """Free breathing with the generator's own outline, which needs no tracking and so no OpenCV."""
     from rtforesight.motion.synthetic import anatomy
 
-    breathing = motion.simulate_breathing(duration_s=_DURATION_S)
+    breathing = motion.simulate_breathing(_SEED, _DURATION_S)
     si_mm, ap_mm = anatomy.with_ap_motion(breathing)
     pictures = []
     for index, picture in enumerate(anatomy.slices(_SIZE, si_mm, ap_mm, seed=0)):
