@@ -262,7 +262,7 @@ def test_heavy_compression_does_not_move_the_target(real_data, program, tmp_path
     assert_follows(extract(encode(program("ffmpeg"), tmp_path / "poor.ogv", pictures, options=f"-q:v {quality}")))
 
 
-def test_a_lobe_of_an_open_outline_is_not_taken_for_the_target(video):
+def test_a_lobed_outline_that_is_open_in_every_frame_is_completed_from_the_others(video):
     angle = np.linspace(0, 2 * np.pi, 72, endpoint=False)[:, None]
     star = ellipse_points((24, 24)) * (1 + 0.35 * np.cos(5 * angle))
     pictures = list(islice(backgrounds(), 24))
@@ -270,7 +270,7 @@ def test_a_lobe_of_an_open_outline_is_not_taken_for_the_target(video):
         points = np.roll(star, 29 * index, axis=0)[5:] + CENTRE - (0, SI_MM[index] / VIDEO_MM_PER_PIXEL)
         draw_outline(picture, points, GREEN, closed=False)
     centres_px = motion.analyse(video(pictures), mm_per_pixel=VIDEO_MM_PER_PIXEL).centres_px
-    np.testing.assert_allclose(centres_px, CENTRE - np.outer(SI_MM[:24] / VIDEO_MM_PER_PIXEL, (0, 1)), atol=3)
+    np.testing.assert_allclose(centres_px, CENTRE - np.outer(SI_MM[:24] / VIDEO_MM_PER_PIXEL, (0, 1)), atol=0.4)
 
 
 def test_a_perfectly_still_hold_is_kept_where_the_video_has_no_noise(video):

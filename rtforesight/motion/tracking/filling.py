@@ -9,11 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtforesight.motion.cine import Pixels
+from rtforesight.motion.trace import runs
 from rtforesight.motion.tracking.findings import Polygon
 
 REACHES_PX = (0, 2, 5, 9, 14, 21, 32)
 _LEAST_SUPPORT = 0.4
 _SHORTEST_CURVED_GAP_PX = 12
+_END_PX = 8
+_LONGEST_JOIN = 0.3  # As a share of the length that is drawn.
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
@@ -52,7 +55,7 @@ def enclosed(stroke: Pixels, corner: tuple[int, int], reach: int, least_area: fl
         return [Shape.inside(hole) for hole in _contours(stroke, corner, holes=True) if _covers(hole, least_area)]
     pad = reach + 2
     stroke = cv2.copyMakeBorder(stroke, pad, pad, pad, pad, cv2.BORDER_CONSTANT)
-    if (basins := _watershed(stroke, reach)) is None:
+    if (basins := _watershed(_ends_joined(stroke), reach)) is None:
         return []
     shapes = []
     for contour in _contours(cv2.dilate(basins, _CROSS), (0, 0), holes=False):
@@ -62,6 +65,25 @@ def enclosed(stroke: Pixels, corner: tuple[int, int], reach: int, least_area: fl
             if (support := np.count_nonzero(seen) / len(seen)) >= _LEAST_SUPPORT:
                 shapes.append(Shape.inside(_bridged(points, seen) + np.subtract(corner, pad), support))
     return [shape for shape in shapes if shape.area >= least_area]
+
+
+def _ends_joined(stroke: Pixels) -> Pixels:
+    """Joins the loose ends that are each other's nearest. A flood would run in at a gap and take a whole lobe."""
+    edges = [
+        edge[:, 0] @ np.array([1, 1j]) for edge in _contours(stroke, (0, 0), holes=False) if len(edge) > 4 * _END_PX
+    ]
+    tips = []
+    for edge in edges:
+        # At an end, the edge runs back along itself.
+        folded = np.abs(np.roll(edge, _END_PX) - np.roll(edge, -_END_PX)) < 0.8 * _END_PX
+        start = int(folded.argmin())
+        tips += [edge[(start + (first + last) // 2) % len(edge)] for first, last in runs(np.roll(folded, -start))]
+    joined, ends = stroke.copy(), np.array(tips, complex)
+    apart = np.abs(ends - ends[:, None]) + np.diag(np.full(len(ends), np.inf))
+    for one, other in enumerate(apart.argmin(axis=1) if tips else ()):
+        if apart[other].argmin() == one and apart[one, other] < _LONGEST_JOIN * sum(map(len, edges)) / 2:
+            cv2.polylines(joined, [ends[[one, other]].view(float).reshape(2, 2).astype(np.int32)], False, 255, 2)
+    return joined
 
 
 def _watershed(stroke: Pixels, reach: int) -> Pixels | None:
