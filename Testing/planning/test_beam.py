@@ -70,10 +70,10 @@ def test_angles_survive_the_round_trip(gantry, couch, position):
 @given(angles, angles, positions)
 def test_mirroring_flips_left_and_right_and_twice_changes_nothing(gantry, couch, position):
     beam = Beam.from_angles(MachineAngles(gantry, couch), (5, 6, 7), position)
-    once = beam.mirrored(position, midline_x_mm=1)
-    assert once.isocenter_lps_mm == (-3, 6, 7)
+    once = beam.mirrored(position)
+    assert once.isocenter_lps_mm == (-5, 6, 7)
     assert np.multiply(once.source_direction_lps, [-1, 1, 1]) == pytest.approx(beam.source_direction_lps, abs=1e-7)
-    assert once.mirrored(position, 1).source_direction_lps == pytest.approx(beam.source_direction_lps, abs=1e-7)
+    assert once.mirrored(position).source_direction_lps == pytest.approx(beam.source_direction_lps, abs=1e-7)
 
 
 def test_a_mirrored_beam_keeps_the_couch_within_its_half_turn():

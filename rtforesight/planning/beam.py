@@ -137,14 +137,12 @@ class Beam:
             self.source_direction_lps, isocenter_lps_mm, position, self.range_shifter, self.angles
         )
 
-    def mirrored(self, position: PatientPosition, midline_x_mm: float = 0.0) -> Self:
+    def mirrored(self, position: PatientPosition) -> Self:
         """With the patient's left and right exchanged."""
         left, posterior, superior = self.source_direction_lps
         x, y, z = self.isocenter_lps_mm
         like = MachineAngles(-self.gantry_deg, -self.couch_deg)
-        return self.from_direction(
-            (-left, posterior, superior), (2 * midline_x_mm - x, y, z), position, self.range_shifter, like
-        )
+        return self.from_direction((-left, posterior, superior), (-x, y, z), position, self.range_shifter, like)
 
 
 def source_directions(

@@ -27,7 +27,7 @@ class Structure:
     @classmethod
     def cropped(cls, name: str, array: NDArray[Any], grid: Grid) -> Self:
         """The voxels of `array` that are not zero."""
-        box = _occupied_box(array)
+        box = occupied_box(array)
         return cls(name, array[box] != 0, grid.part(box))
 
     @classmethod
@@ -134,7 +134,7 @@ def geometry_digest(structures: Iterable[Structure]) -> bytes:
     return b"".join(digests)
 
 
-def _occupied_box(array: NDArray[Any]) -> Box:
+def occupied_box(array: NDArray[Any]) -> Box:
     planes = [k for k, plane in enumerate(array) if np.count_nonzero(plane)]
     if not planes:
         return (slice(0, 0),) * 3

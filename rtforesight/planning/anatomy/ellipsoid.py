@@ -47,6 +47,10 @@ class Ellipsoid:
         return (np.sqrt(squared) - 1) * float(np.cbrt(np.prod(self.radii_mm)))
 
 
+def sphere_radius_mm(volume_mm3: ArrayLike) -> Field:
+    return np.cbrt(np.multiply(volume_mm3, 3) / (4 * np.pi))
+
+
 def outside_all_mm(shapes: Iterable[Ellipsoid], points: Coordinates) -> Field:
     return reduce(np.minimum, (shape.outside_mm(points) for shape in shapes))
 

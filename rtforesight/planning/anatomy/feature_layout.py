@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rtforesight.planning.anatomy.ellipsoid import sphere_radius_mm
 from rtforesight.planning.grid import Floats
 from rtforesight.planning.roles import ORGANS, mirrored_role
 
@@ -12,7 +13,7 @@ FEATURE_NAMES = (
     *(f"{organ.lower()}_{name}" for organ in ORGANS for name in _ORGAN_FEATURES),
 )
 CENTRE, AREA, VOLUME, SPHERICITY = slice(0, 3), 3, 4, 5
-CONTOURED, RADIUS, POLAR, AZIMUTH = range(4)
+CONTOURED, RADIUS, AZIMUTH = 0, 1, 3
 VECTOR, DISTANCES = slice(1, 4), slice(4, 7)
 
 _OTHER_SIDE = [ORGANS.index(mirrored_role(organ)) for organ in ORGANS]
@@ -48,4 +49,4 @@ def to_cartesian(spherical: Floats) -> Floats:
 
 def equivalent_radius_mm(values: Floats) -> Floats:
     """That of a sphere with the target's volume."""
-    return np.cbrt(values[..., VOLUME] * 3 / (4 * np.pi))
+    return sphere_radius_mm(values[..., VOLUME])

@@ -14,7 +14,7 @@ from rtforesight.planning.structure import Structure
 _BLOCK_MM = 36.0
 _NODE_SPACING_MM = 5.0
 _PAIRS_WORTH_VISITING = 4_000_000
-_PAIRS_AT_ONCE = 1_000_000
+_PAIRS_AT_ONCE = 100_000
 _REACH = 3
 _STEPS = np.array(
     sorted((step for step in product(range(-_REACH, _REACH + 1), repeat=3) if step > (0, 0, 0)), key=np.linalg.norm)
@@ -33,12 +33,8 @@ class VoxelCloud:
         (nodes, weights), (other_nodes, other_weights) = self.quadrature, other.quadrature
         if (count := self.structure.voxel_count) * len(other_nodes) <= _PAIRS_WORTH_VISITING:
             nodes, weights = self._points, np.full(count, 1 / count)
-        rows = max(1, _PAIRS_AT_ONCE // len(other_nodes))
-        mean = sum(
-            weights[start : start + rows] @ cdist(nodes[start : start + rows], other_nodes) @ other_weights
-            for start in range(0, len(nodes), rows)
-        )
-        return self._least(other), float(mean), float(cdist(self.hull, other.hull).max())
+        mean = _mean_distance(nodes - structure.centre_mm, weights, other_nodes - structure.centre_mm, other_weights)
+        return self._least(other), mean, float(cdist(self.hull, other.hull).max())
 
     @cached_property
     def _points(self) -> Floats:
@@ -99,17 +95,32 @@ class VoxelCloud:
 
     def _least(self, other: "VoxelCloud") -> float:
         """Of the nearest pair, either one lies in the other's voxel or both are on the surfaces."""
-        bound = min(
-            self._to_enclosed(other._points), self.tree.query(other.surface[:: len(other.surface) // 32 + 1])[0].min()
-        )
-        bound = min(bound, other._to_enclosed(self.surface))
-        return float(min(bound, self.tree.query(other.surface, distance_upper_bound=bound)[0].min()))
+        if (bound := self._to_enclosed(other._points)) == 0:
+            return 0.0
+        corners = other.structure.grid.corners_mm
+        near = self.tree.query_ball_point(corners.mean(axis=0), cdist(corners, corners).max() / 2)
+        bound = min(bound, other._to_enclosed(self.surface[near]))
+        for points in (other.surface[:: len(other.surface) // 32 + 1], other.surface):
+            bound = min(bound, self.tree.query(points, distance_upper_bound=bound)[0].min())
+        return float(bound)
 
     def _to_enclosed(self, points: Floats) -> float:
         """The least distance to those of the points that lie in a voxel, whose centre is then their nearest."""
         grid, inside = self.structure.grid, points[self.structure.contains(points)]
         centres = grid.to_lps(np.floor(grid.to_index(inside) + 0.5))
         return float(np.linalg.norm(inside - centres, axis=1).min(initial=np.inf))
+
+
+def _mean_distance(points: Floats, weights: Floats, others: Floats, other_weights: Floats) -> float:
+    """In single precision, which is enough for points about the origin."""
+    # The product of these two is the squared distance.
+    left = np.column_stack([-2 * points, (points**2).sum(axis=1), np.ones(len(points))]).astype(np.float32)
+    right = np.vstack([others.T, np.ones(len(others)), (others**2).sum(axis=1)]).astype(np.float32)
+    rows, shares, total = max(1, _PAIRS_AT_ONCE // len(others)), other_weights.astype(np.float32), 0.0
+    for start in range(0, len(points), rows):
+        squares = left[start : start + rows] @ right
+        total += weights[start : start + rows] @ (np.sqrt(np.abs(squares, out=squares), out=squares) @ shares)
+    return float(total)
 
 
 def _blocks(length: int, spacing_mm: float) -> list[slice]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rtforesight.common.errors import InputError
+from rtforesight.planning.anatomy.ellipsoid import sphere_radius_mm
 from rtforesight.planning.assignment import Roles, names_of_kind
 from rtforesight.planning.case import Plan, Volume
 from rtforesight.planning.structure import Structure
@@ -78,7 +79,7 @@ def _by_isocentre(groups: list[dict[str, Structure]], clues: Clues) -> str | Non
         near = [
             name
             for name in sorted(group, key=distances.__getitem__)
-            if distances[name] < _REACH_MM + _radius(group[name])
+            if distances[name] < _REACH_MM + sphere_radius_mm(group[name].volume_mm3)
         ]
         if near:
             if len(near) == 1:
@@ -86,7 +87,3 @@ def _by_isocentre(groups: list[dict[str, Structure]], clues: Clues) -> str | Non
             is_clear = distances[near[1]] - distances[near[0]] > _CLEARLY_NEARER_MM and not clues.shares_isocentre
             return near[0] if is_clear else None
     return None
-
-
-def _radius(structure: Structure) -> float:
-    return float(np.cbrt(structure.volume_mm3 * 3 / (4 * np.pi)))

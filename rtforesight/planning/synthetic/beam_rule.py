@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rtforesight.planning.anatomy.ellipsoid import Ellipsoid
+from rtforesight.planning.anatomy.ellipsoid import Ellipsoid, sphere_radius_mm
 from rtforesight.planning.anatomy.pose import Pose
 from rtforesight.planning.beam import Beam, MachineAngles, RangeShifter
 from rtforesight.planning.case import Case
@@ -18,13 +18,13 @@ _STEP_DEG = 5
 def rule_beams(case: Case, pose: Pose) -> tuple[Beam, ...]:
     """A cone of beams about the way in that is short and clear of organs. A large target gets four, wider apart."""
     centre = pose.to_head(case.target.centre_mm)
-    radius = _radius_mm(case.target.volume_mm3)
+    radius = float(sphere_radius_mm(case.target.volume_mm3))
     candidates = _candidates()
     cost = _depth_mm(centre, candidates, pose.scale)
     for organ in case.organs.values():
         towards = pose.to_head(organ.centre_mm) - centre
         along = candidates @ towards
-        clearance = np.sqrt(np.maximum(0, towards @ towards - along**2)) - radius - _radius_mm(organ.volume_mm3)
+        clearance = np.sqrt(np.maximum(0, towards @ towards - along**2)) - radius - sphere_radius_mm(organ.volume_mm3)
         cost += _ORGAN_COST_MM * (along > 0) * np.clip(1 - clearance / _NEAR_MM, 0, 1)
     axis = _unit(np.exp((cost.min() - cost) / _TOLERANCE_MM) @ candidates)
     directions = _cone(axis, 4 if radius > _LARGE_MM else 3, half_angle_deg=12 + 0.8 * radius)
@@ -63,7 +63,3 @@ def _cone(axis: Floats, count: int, half_angle_deg: float) -> Floats:
 
 def _unit(vectors: Floats) -> Floats:
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
-
-
-def _radius_mm(volume_mm3: float) -> float:
-    return float(np.cbrt(volume_mm3 * 3 / (4 * np.pi)))

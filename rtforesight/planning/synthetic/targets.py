@@ -3,7 +3,7 @@
 import numpy as np
 
 from rtforesight.planning.anatomy import template
-from rtforesight.planning.anatomy.ellipsoid import Ellipsoid, coordinates
+from rtforesight.planning.anatomy.ellipsoid import Ellipsoid, coordinates, sphere_radius_mm
 from rtforesight.planning.anatomy.pose import Pose
 from rtforesight.planning.case import Case
 from rtforesight.planning.roles import PTV
@@ -26,7 +26,7 @@ def generate_target(head: Case, pose: Pose, random: np.random.Generator, at_eye:
         centre = pose.to_head(brain.grid.to_lps(index[::-1])) / pose.scale
     volume_mm3 = 1000 * np.exp(random.uniform(*np.log(_EYE_VOLUMES_CC if at_eye else _BRAIN_VOLUMES_CC)))
     stretch = np.exp(random.normal(0, 0.18, 3))
-    radii = stretch * np.cbrt(volume_mm3 * 3 / (4 * np.pi) / stretch.prod())
+    radii = stretch * sphere_radius_mm(volume_mm3 / stretch.prod())
     shape = Ellipsoid(tuple(centre.tolist()), tuple(radii), *random.uniform(-90, 90, 2))
     whole = fill(PTV, shape, pose.to_template, brain.grid)
     points = coordinates(whole.grid, pose.to_template)
