@@ -49,6 +49,21 @@ def test_a_key_file_leads_back_to_the_patients(cli, folders, tmp_path):
     assert [(row["id"], row["patient_id"]) for row in rows] == [("P0001", PATIENT_ID), ("P0002", "other")]
 
 
+def test_adding_again_records_a_plan_that_the_key_file_lacks(cli, folders, tmp_path):
+    cli("planning", "add", tmp_path / "clinic.sqlite", folders[1])
+    for folder in (folders[1], shutil.copytree(folders[1], tmp_path / "copy")):
+        cli("planning", "add", tmp_path / "clinic.sqlite", folder, "--key-file", tmp_path / "key.csv")
+    assert (tmp_path / "key.csv").read_text("utf-8").splitlines()[1:] == [f"P0001,other,,{folders[1]},"]
+
+
+def test_a_library_that_cannot_be_added_to_is_refused_before_any_case_is_read(cli, folders, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "is a folder" in cli("planning", "add", folders[0], "absent").err
+    assert "built-in" in cli("planning", "add", "synthetic", "absent").err
+    assert "built-in" in cli("planning", "import", "synthetic", folders[0]).err
+    assert not list(tmp_path.iterdir())
+
+
 @pytest.mark.parametrize("command", [("list",), ("evaluate",), ("suggest", "case", "--library")])
 def test_only_add_creates_a_library(cli, tmp_path, command):
     run = cli("planning", *command, tmp_path / "typo.sqlite")

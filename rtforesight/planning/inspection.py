@@ -9,11 +9,11 @@ from rtforesight.planning.assignment import recognised_roles, target_candidates
 from rtforesight.planning.beam import Beam, PatientPosition
 from rtforesight.planning.building import Beams
 from rtforesight.planning.case import Plan
-from rtforesight.planning.io.contents import read_contents
-from rtforesight.planning.io.dicom_files import is_dicom
-from rtforesight.planning.io.dicom_index import Kind, index_file
-from rtforesight.planning.io.plans import read_plan
-from rtforesight.planning.io.reading import case_of
+from rtforesight.planning.io.dicom_records import (
+    Kind,
+)
+from rtforesight.planning.io.finding import dicom_at, is_dicom
+from rtforesight.planning.io.reading import case_of, read_contents
 from rtforesight.planning.io.selection import NONE, Choices
 from rtforesight.planning.names.name_map import Names, overrides
 from rtforesight.planning.roles import PTV, ROLES, TARGET_KINDS
@@ -57,7 +57,9 @@ def inspect(
 ) -> Inspection:
     """Takes the settings of `read_case`, but needs no target, and refuses a plan that cannot be used."""
     path = Path(path)
-    if path.is_file() and is_dicom(path) and index_file(path).kind == Kind.PLAN:
+    if path.is_file() and is_dicom(path) and [file.kind for file in dicom_at(path)] == [Kind.PLAN]:
+        from rtforesight.planning.io.plans import read_plan
+
         lone_plan, lying = read_plan(path, position)
         return _with_plan(Inspection(lying), lone_plan)
     try:

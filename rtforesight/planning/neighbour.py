@@ -1,6 +1,5 @@
 """A library patient, as an answer for a new one."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,7 +7,6 @@ import numpy as np
 from rtforesight.common.errors import Notice
 from rtforesight.planning.anatomy.feature_layout import FEATURE_NAMES
 from rtforesight.planning.beam import Beam
-from rtforesight.planning.case import Case
 from rtforesight.planning.checks.checker import BeamChecks
 from rtforesight.planning.grid import Floats
 from rtforesight.planning.library.metrics import Metric
@@ -55,20 +53,6 @@ class Neighbour:
     @property
     def label(self) -> str:
         return f"{self.id} (mirrored)" if self.mirrored else self.id
-
-
-def transferred(beams: Sequence[Beam], case: Case, mirrored: bool) -> list[Beam]:
-    """Another patient's beams, aimed at this one's target."""
-    sided = [beam.mirrored(case.position) if mirrored else beam for beam in beams]
-    return [beam.placed(case.target.centre_mm, case.position) for beam in sided]
-
-
-def pose_corrected(beams: Sequence[Beam], delivered: Sequence[Beam], onto_patient: Floats, case: Case) -> list[Beam]:
-    turned = (onto_patient[:3, :3] @ beam.source_direction_lps for beam in delivered)
-    return [
-        Beam.from_direction(direction, beam.isocenter_lps_mm, case.position, beam.range_shifter, beam.angles)
-        for beam, direction in zip(beams, turned, strict=True)
-    ]
 
 
 def feature_differences(metric: Metric, own: Floats, theirs: Floats) -> tuple[FeatureDifference, ...]:

@@ -10,18 +10,19 @@ from rtforesight.common.progress import Progress, silent
 from rtforesight.planning.anatomy.alignment import require_located
 from rtforesight.planning.anatomy.feature_layout import CENTRE
 from rtforesight.planning.anatomy.features import Features, features
-from rtforesight.planning.anatomy.pose import LEFT_RIGHT, UNUSUAL_TURN_DEG, Pose, rotation_deg
-from rtforesight.planning.beam import Beam, MachineAngles, PatientPosition
+from rtforesight.planning.anatomy.pose import Pose
+from rtforesight.planning.beam import Beam, PatientPosition
 from rtforesight.planning.case import Case
 from rtforesight.planning.checks.checker import BeamChecker
-from rtforesight.planning.checks.machine import Machine, deliverable, outside_library_range
+from rtforesight.planning.checks.machine import Machine
 from rtforesight.planning.library import doubts
 from rtforesight.planning.library.cohort import Cohort
-from rtforesight.planning.library.entry import Listing, clean_tags
+from rtforesight.planning.library.entry import clean_tags
 from rtforesight.planning.library.metrics import DEFAULT_METRIC, RANDOM, metric_class
-from rtforesight.planning.library.ranking import Match, Ranker
+from rtforesight.planning.library.ranking import Ranker
 from rtforesight.planning.library.store import Library
-from rtforesight.planning.neighbour import Neighbour, feature_differences, pose_corrected, transferred
+from rtforesight.planning.neighbour import Neighbour
+from rtforesight.planning.placing import Placing, within_reach
 from rtforesight.planning.roles import mirrored_role
 from rtforesight.planning.structure import Structure
 
@@ -59,7 +60,7 @@ class Suggestion:
 
     def warnings_for(self, neighbour: Neighbour, beams: Sequence[Beam]) -> tuple[Notice, ...]:
         """All warnings, if that neighbour is taken and its beams are edited to these."""
-        _, limits = _within_reach(beams, self.machine, self.library.delivered_angles(), self.position)
+        _, limits = within_reach(beams, self.machine, self.library.delivered_angles(), self.position)
         about_match = (notice for notice in neighbour.warnings if notice.code in doubts.NEIGHBOUR_CODES)
         return (*self.patient_warnings, *about_match, *limits, *self.checker.check(beams).warnings)
 
@@ -103,7 +104,7 @@ def suggest(
     matches = ranker.ranked(measured.values, count, _lottery(seed, measured) if metric == RANDOM else None)
     warnings = *library.warnings, *measured.warnings, *doubts.about_patient(measured, cohort, by_anatomy)
     progress(0.6, "Checking the beams")
-    placing = _Placing(case, measured, ranker, BeamChecker(case), machine, library.delivered_angles())
+    placing = Placing(case, measured, ranker, BeamChecker(case), machine, library.delivered_angles())
     listings = library.list([str(cohort.ids[match.row]) for match in matches])
     neighbours = tuple(map(placing.neighbour, matches, listings))
     return Suggestion(
@@ -134,50 +135,3 @@ def _candidates(case: Case, library: Library, tags: tuple[str, ...], beam_count:
 def _lottery(seed: int, measured: Features) -> np.random.Generator:
     """The same draw for the same case and seed, and another for another case."""
     return np.random.default_rng([seed, *np.abs(measured.values[CENTRE] * 100).astype(int).tolist()])
-
-
-@dataclass(frozen=True)
-class _Placing:
-    """Turns a match into beams on the new patient, and checks them."""
-
-    case: Case
-    measured: Features
-    ranker: Ranker
-    checker: BeamChecker
-    machine: Machine | None
-    delivered: list[MachineAngles]
-
-    def neighbour(self, match: Match, listing: Listing) -> Neighbour:
-        case, own, theirs = self.case, self.measured.values, self.ranker.values_of(match)
-        beams = transferred(listing.beams, case, match.mirrored)
-        onto_patient = listing.pose.onto(self.measured.pose, match.mirrored)
-        corrected = pose_corrected(beams, listing.beams, onto_patient, case)
-        turn_deg = rotation_deg((onto_patient @ LEFT_RIGHT if match.mirrored else onto_patient)[:3, :3])
-        # Between heads that lie so differently, one direction in the scan is not one direction in the head.
-        beams = corrected if turn_deg > UNUSUAL_TURN_DEG else beams
-        beams, limits = _within_reach(beams, self.machine, self.delivered, case.position)
-        if self.machine:
-            corrected, _ = deliverable(corrected, self.machine, case.position)
-        checks = self.checker.check(beams)
-        return Neighbour(
-            id=listing.id,
-            distance=match.distance,
-            mirrored=match.mirrored,
-            beams=tuple(beams),
-            pose_corrected_beams=tuple(corrected),
-            delivered_beams=listing.beams,
-            target_kind=listing.target_kind,
-            target_offset_mm=float(np.linalg.norm(own[CENTRE] - theirs[CENTRE])),
-            tags=listing.tags,
-            notes=listing.notes,
-            checks=checks,
-            warnings=(*doubts.about_neighbour(listing, case.target_kind, turn_deg), *limits, *checks.warnings),
-            differences=feature_differences(self.ranker.metric, own, theirs),
-            onto_patient=onto_patient,
-        )
-
-
-def _within_reach(
-    beams: Sequence[Beam], machine: Machine | None, delivered: list[MachineAngles], position: PatientPosition
-) -> tuple[list[Beam], list[Notice]]:
-    return deliverable(beams, machine, position) if machine else (list(beams), outside_library_range(beams, delivered))

@@ -1,5 +1,7 @@
 import csv
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -148,7 +150,7 @@ def test_corrections_are_applied_and_nothing_else_is_done_again(first_run, archi
     assert ",AB\n" in result.table.read_text("utf-8-sig")
 
 
-def test_an_interrupted_import_resumes(cli, archive, tmp_path):
+def test_a_cancelled_import_resumes(cli, archive, tmp_path):
     def stop_early(fraction, message):
         if message.startswith("Plan 2 "):
             raise Cancelled
@@ -158,6 +160,28 @@ def test_an_interrupted_import_resumes(cli, archive, tmp_path):
     assert len(Library.open(tmp_path / "a.sqlite")) == 2
     resumed = cli("planning", "import", tmp_path / "a.sqlite", archive, "--processes", 1, "--json").json
     assert (resumed["added"], len(Library.open(tmp_path / "a.sqlite"))) == (5, 7)
+
+
+def test_a_killed_import_resumes_and_ends_as_an_unbroken_one(first_run, archive, tmp_path):
+    script = """
+import sys, time
+from rtforesight.planning import import_archive
+def stall(fraction, message):
+    if message.startswith("Plan 4 "):
+        print(flush=True), time.sleep(60)
+import_archive(sys.argv[1], "a.sqlite", key_file="key.csv", processes=2, progress=stall)
+"""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    process = subprocess.Popen([sys.executable, "-c", script, archive], cwd=tmp_path, **pipes)
+    assert process.stdout.readline()
+    process.kill()
+    process.communicate(timeout=60)  # Its workers share the pipes, so they have ended too.
+    stored = len(Library.open(tmp_path / "a.sqlite"))
+    resumed = import_archive(archive, tmp_path / "a.sqlite", key_file=tmp_path / "key.csv", processes=1)
+    assert 0 < stored < len(Library.open(tmp_path / "a.sqlite")) == 7
+    assert [(p.status, p.target) for p in resumed.plans] == [(p.status, p.target) for p in first_run[0].plans]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.import.csv", "a.sqlite", "key.csv"]
+    assert (tmp_path / "key.csv").read_text("utf-8").count("\nP00") == 7
 
 
 def test_a_plan_that_was_stored_just_before_a_kill_gets_its_row(first_run, archive, tmp_path):

@@ -1,13 +1,16 @@
 import contextlib
+import gzip
 
 import numpy as np
 import pytest
 import SimpleITK as sitk
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydicom import uid
 
 from rtforesight.common.errors import InputError
 from rtforesight.planning.inspection import inspect
+from rtforesight.planning.io import dicom_files
 from rtforesight.planning.io.dose import read_dose
 from rtforesight.planning.io.reading import read_case
 from Testing.planning.dicom_samples import ball, beam, ct_slices, dose, plan, save, structure_set
@@ -106,6 +109,67 @@ def test_a_cut_mask_is_refused(tmp_path, suffix, compressed):
     path.write_bytes(path.read_bytes()[:-500])
     with pytest.raises(InputError, match="cut short"):
         read_case(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "header, data", [(".nrrd",) * 2, (".mha",) * 2, (".nii.gz",) * 2, (".mhd", ".zraw"), (".nhdr", ".raw.gz")]
+)
+@pytest.mark.parametrize("zeros", [500, 1])
+def test_a_compressed_mask_with_zeros_in_place_of_some_bytes_is_refused(tmp_path, header, data, zeros):
+    mask = np.random.default_rng(0).integers(0, 2, (30, 30, 30), np.uint8)
+    sitk.WriteImage(sitk.GetImageFromArray(mask), tmp_path / f"PTV{header}", True)
+    assert read_case(tmp_path).target.voxel_count == mask.sum()
+    content = bytearray((tmp_path / f"PTV{data}").read_bytes())
+    content[len(content) - 500 : len(content) - 500 + zeros] = bytes(zeros)
+    (tmp_path / f"PTV{data}").write_bytes(content)
+    with pytest.raises(InputError, match="damaged"):
+        read_case(tmp_path)
+
+
+def write_nrrd(folder, sizes, content, spacing_mm=1, kind="uchar"):
+    header = f"NRRD0004\ntype: {kind}\ndimension: 3\nsizes: {sizes}\nspacings: {f'{spacing_mm} ' * 3}\nendian: big\n"
+    (folder / "PTV.nrrd").write_bytes(f"{header}encoding: gzip\n\n".encode() + content)
+
+
+def test_a_whole_mask_is_read_though_its_bytes_are_swapped_and_in_two_streams(tmp_path):
+    write_nrrd(tmp_path, "4 4 4", gzip.compress(b"\0\1" * 32) * 2, kind="short")
+    assert read_case(tmp_path).target.voxel_count == 64
+
+
+def test_a_small_file_that_declares_a_huge_image_is_refused_before_room_is_made(tmp_path, monkeypatch):
+    write_nrrd(tmp_path, "999 999 999", gzip.compress(bytes(999)))
+    monkeypatch.delattr(sitk.ImageFileReader, "Execute")
+    with pytest.raises(InputError, match="cut short"):
+        read_case(tmp_path)
+
+
+@pytest.mark.parametrize("spacing", [0.001, 1000])
+def test_a_mask_whose_lengths_are_not_mm_is_refused(tmp_path, spacing):
+    write_nrrd(tmp_path, "4 4 4", gzip.compress(b"\1" * 64), spacing)
+    with pytest.raises(InputError, match="lengths in mm"):
+        read_case(tmp_path)
+
+
+def test_a_ct_slice_that_declares_a_huge_image_is_refused(case_folder):
+    rows = b"\x28\0\x10\0\2\0\0\0"
+    with changed(case_folder / "ct0", lambda content: content.replace(rows + b"\4\0", rows + b"\0\x60")):
+        with pytest.raises(InputError, match="24,576 voxels"):
+            assert read_case(case_folder).ct
+
+
+def test_a_deflated_file_is_measured_before_it_is_inflated(tmp_path, monkeypatch):
+    path = save(structure_set({"PTV": ball((0, 0, 0), 20)}), tmp_path / "rs", uid.DeflatedExplicitVRLittleEndian)
+    assert read_case(path).target.volume_cc == pytest.approx(33, abs=1)
+    monkeypatch.setattr(dicom_files, "MAX_FILE_BYTES", path.stat().st_size + 1)
+    with pytest.raises(InputError, match="once inflated"):
+        read_case(path)
+
+
+def test_a_mesh_that_declares_too_many_points_is_refused(tmp_path):
+    (tmp_path / "a.seg.vtm").write_text('<VTKFile><DataSet file="a.vtp"/></VTKFile>')
+    (tmp_path / "a.vtp").write_text('<VTKFile type="PolyData"><PolyData><Piece NumberOfPoints="900000000"/>')
+    with pytest.raises(InputError, match="limit"):
+        read_case(tmp_path / "a.seg.vtm")
 
 
 def test_an_image_that_claims_too_many_voxels_is_refused_from_its_header(tmp_path):

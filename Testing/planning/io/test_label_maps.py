@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -185,6 +188,12 @@ def test_a_target_drawn_in_slicer_joins_the_masks_beside_it(tmp_path):
     case = read_case(tmp_path)
     assert list(case.structures) == ["PTV", "Brainstem"]
     assert_is(case.organs["Brainstem"], STEM)
+
+
+def test_a_folder_of_masks_is_read_without_importing_pydicom(tmp_path):
+    write(tmp_path / "PTV.nrrd", TARGET)
+    script = "import sys; from rtforesight import planning; planning.read_case(sys.argv[1]); print(*sys.modules)"
+    assert "pydicom" not in subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True).split()
 
 
 def test_a_lack_of_memory_is_not_blamed_on_the_file(tmp_path, monkeypatch):

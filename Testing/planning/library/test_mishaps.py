@@ -1,5 +1,6 @@
 """Other processes, kills and full disks."""
 
+import os
 import pickle
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import pytest
 from rtforesight.planning import Library
 
 PREAMBLE = """
-import os, pickle, sys
+import os, pickle, sys, time
 from dataclasses import replace
 from rtforesight.planning import Library
 from rtforesight.planning.library import encoding
@@ -22,6 +23,7 @@ def start(tmp_path, entries):
     (tmp_path / "entry").write_bytes(pickle.dumps(entries[2]))
     return lambda script, path, *more: subprocess.Popen(
         [sys.executable, "-c", PREAMBLE + script, path, tmp_path / "entry", *more],
+        stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         encoding="utf-8",
         errors="replace",
@@ -39,19 +41,66 @@ for count in range(int(sys.argv[3]), 21, 2):
     assert sorted(len(each.beams) for each in Library.open(tmp_path / "new.sqlite").list()) == list(range(1, 21))
 
 
-def test_a_writer_that_dies_leaves_the_library_as_it_was(start, library, entries):
-    # The notes overflow SQLite's cache, so that half of the entry is in the file when the process ends.
+@pytest.fixture
+def kill_writer(start):
+    """Kills a process when half of its entry is in the file: the notes overflow SQLite's cache."""
     script = """
-encoding.encode_structure = lambda structure: os._exit(9)
+encoding.encode_structure = lambda structure: (print(flush=True), time.sleep(60))
 Library.open(path).store(replace(entry, notes="x" * 5_000_000))
 """
+    return lambda library: kill_when_it_speaks(start(script, library.path))
+
+
+def kill_when_it_speaks(process):
+    assert process.stdout.readline()
+    process.kill()
+    process.communicate()  # Its pipes close when its drafts have been swept.
+
+
+def test_a_writer_that_is_killed_leaves_the_library_as_it_was(kill_writer, library, entries):
     size = library.path.stat().st_size
-    start(script, library.path).communicate()
+    kill_writer(library)
     assert library.path.stat().st_size > size
     assert len(Library.open(library.path)) == 2
     assert library.path.stat().st_size == size
     assert not list(library.path.parent.glob("*-journal"))
     assert library.store(entries[2]).id == "P0003"
+
+
+def test_the_journal_of_a_deleted_library_does_not_spoil_a_new_one(kill_writer, library, entries):
+    kill_writer(library)
+    library.path.unlink()
+    assert Library.create(library.path).store(entries[0]).id == "P0001"
+
+
+def test_a_kill_while_creating_leaves_no_file(start, tmp_path):
+    script = """
+import secrets
+secrets.token_bytes = lambda count: (print(flush=True), time.sleep(60)) if count == 32 else os.urandom(count)
+Library.create(path)
+"""
+    kill_when_it_speaks(start(script, tmp_path / "folder" / "new.sqlite"))
+    assert os.listdir(tmp_path / "folder") == []
+
+
+def test_a_full_disk_while_creating_leaves_no_file(start, tmp_path):
+    pytest.importorskip("resource")
+    script = """
+import resource
+resource.setrlimit(resource.RLIMIT_FSIZE, (5000,) * 2)
+Library.create(path)
+"""
+    assert "new.sqlite could not be used" in start(script, tmp_path / "folder" / "new.sqlite").communicate()[1]
+    assert os.listdir(tmp_path / "folder") == []
+
+
+def test_a_library_can_be_created_where_files_cannot_be_linked(tmp_path, monkeypatch):
+    def link(source, destination):
+        raise PermissionError
+
+    monkeypatch.setattr(os, "link", link)
+    assert len(Library.create(tmp_path / "new.sqlite")) == 0
+    assert os.listdir(tmp_path) == ["new.sqlite"]
 
 
 def test_a_full_disk_is_reported_and_loses_nothing(start, library):

@@ -103,10 +103,14 @@ def test_a_cut_library_is_refused(library):
         Library.open(library.path)
 
 
-def test_a_damaged_mask_is_refused(library):
-    execute(library.path, "UPDATE masks SET voxels = x'00'")
+@pytest.mark.parametrize(
+    "damage",
+    ["UPDATE masks SET voxels = x'00'", "UPDATE beams SET geometry = x'00'", "DELETE FROM beams", "DELETE FROM masks"],
+)
+def test_a_damaged_entry_is_refused(library, damage):
+    execute(library.path, damage)
     with pytest.raises(InputError, match="damaged"):
-        library.structures("P0001")
+        library.structures("P0001"), library.list(), library.arrangements()
 
 
 def test_stale_features_are_computed_again_from_the_masks(library):

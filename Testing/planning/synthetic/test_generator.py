@@ -27,3 +27,16 @@ def test_a_generated_ct_has_skull_and_air_around_a_soft_brain():
     assert np.unique(case.ct.array[brain]).tolist() == [35]
     assert np.unique(case.ct.array[body]).tolist() == [-1000, 35, 900]
     assert case.body.contains(case.target.points_mm()).all()
+
+
+def test_the_samples_nearest_neighbour_is_near_and_not_mirrored():
+    nearest = planning.suggest(planning.sample_case(), planning.Library.open("synthetic")).neighbours[0]
+    assert (nearest.mirrored, nearest.target_offset_mm < 15, nearest.warnings) == (False, True, ())
+
+
+def test_a_case_that_is_written_over_another_leaves_nothing_of_it(tmp_path):
+    eye = planning.sample_case().organs["Eye_L"]
+    ct = planning.Volume(np.full(eye.mask.shape, -1000), eye.grid)
+    planning.write_case(planning.build_case([eye], target="Eye_L", beams="90/0", ct=ct), tmp_path)
+    planning.write_case(planning.build_case([eye], target="Eye_L"), tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["RS.dcm"]

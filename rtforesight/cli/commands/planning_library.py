@@ -1,7 +1,6 @@
 """planning add, list, annotate, remove and evaluate."""
 
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +10,6 @@ from rtforesight.cli.case_options import CaseOptions, with_case_options
 from rtforesight.cli.groups import JsonFlag, planning
 from rtforesight.cli.many_cases import Cases, accepted, fail_if_any_refused, refusals
 from rtforesight.cli.output import print_json, print_table, print_warnings, progress_bar
-from rtforesight.common.errors import InputError
 
 LibraryPath = Annotated[str, typer.Argument(metavar="LIBRARY", help="A library file, or 'synthetic'.")]
 Id = Annotated[str, typer.Argument(metavar="ID")]
@@ -35,25 +33,21 @@ def add(
     as_json: JsonFlag = False,
 ) -> None:
     """Add treated patients to a library."""
-    from rtforesight.planning.archive.key_file import SourceRow, record_sources
-    from rtforesight.planning.batch import each_case
-    from rtforesight.planning.library.entry import make_entry
-    from rtforesight.planning.library.store import Library
+    from rtforesight.planning.archive.adding import add_many
 
-    if id is not None and len(cases) > 1:
-        raise InputError("--id names one case. Add the cases one at a time, or leave it out.")
     with progress_bar() as progress:
-        prepare = partial(make_entry, tags=tags or (), notes=notes or "", any_plan=any_plan)
-        outcomes = each_case(prepare, cases, case_options, progress)
-    added, created = [], False
-    if entries := accepted(outcomes):
-        if key_file:
-            record_sources(key_file, [])  # A key that cannot be written is refused before anything is added.
-        opened, created = Library.open_or_create(library)
-        for path, entry in entries:
-            added.append((path, each := opened.store(entry, id)))
-            if key_file and not each.duplicate:
-                record_sources(key_file, [SourceRow(each.id, entry.patient_identity or "", "", str(path.absolute()))])
+        outcomes, created = add_many(
+            cases,
+            library,
+            case_options,
+            id=id,
+            tags=tags or (),
+            notes=notes or "",
+            any_plan=any_plan,
+            key_file=key_file,
+            progress=progress,
+        )
+    added = accepted(outcomes)
     if as_json:
         patients = [{"path": path, **vars(each)} for path, each in added]
         print_json({"created": created, "patients": patients, "refused": refusals(outcomes)})

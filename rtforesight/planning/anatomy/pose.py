@@ -14,6 +14,7 @@ LEFT_RIGHT = np.diag([-1.0, 1.0, 1.0, 1.0])
 _POOR_RESIDUAL_MM = {"organs": 7.0, "ct": 12.0}
 _POOR_CORRELATION = 0.68
 UNUSUAL_TURN_DEG = 45.0
+"""Further than a neck bends, so that the scan's axes are not the head's."""
 _SIDES_OF_THE_SCAN = (("right", "left"), ("front", "back"), ("foot", "top"))
 
 
@@ -55,17 +56,12 @@ class Pose:
 
     @property
     def turn_deg(self) -> float:
-        return rotation_deg(self.rotation)
+        return float(rotation_deg(self.rotation))
 
     @property
     def fits(self) -> bool:
         correlates = self.correlation is None or self.correlation >= _POOR_CORRELATION
         return self.method != "shift" and correlates and (self.residual_mm or 0) <= _POOR_RESIDUAL_MM[self.method]
-
-    @property
-    def turned_far(self) -> bool:
-        """Further than a neck bends, so that the scan's axes are not the head's."""
-        return self.turn_deg > UNUSUAL_TURN_DEG
 
     @property
     def description(self) -> str:
@@ -88,7 +84,7 @@ class Pose:
                 else "Check the organs' roles and sides."
             )
             return [Notice("poor_alignment", f"The alignment is poor. {self.description} {advice}")]
-        if self.turned_far:
+        if self.turn_deg > UNUSUAL_TURN_DEG:
             axis = int(np.abs(nose := -self.rotation[1]).argmax())
             faces = _SIDES_OF_THE_SCAN[axis][int(nose[axis] > 0)]
             message = f"The head is turned {self.turn_deg:.0f}° in its scan, and faces the scan's {faces}."
@@ -96,5 +92,6 @@ class Pose:
         return []
 
 
-def rotation_deg(rotation: Floats) -> float:
-    return float(np.degrees(np.arccos(np.clip((np.trace(rotation) - 1) / 2, -1, 1))))
+def rotation_deg(rotations: Floats) -> Floats:
+    """Of each 3 × 3 matrix on the last two axes."""
+    return np.degrees(np.arccos(np.clip((np.einsum("...ii", rotations) - 1) / 2, -1, 1)))

@@ -1,1 +1,1 @@
-"""Turning a clinic's archive of DICOM exports into a library."""
+"""Bringing treated plans into a library: named cases, or a whole archive."""

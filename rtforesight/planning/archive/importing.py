@@ -18,7 +18,7 @@ from rtforesight.planning.beam import PatientPosition
 from rtforesight.planning.library.store import Library
 from rtforesight.planning.names.name_map import Names, overrides
 
-_SAVE_EVERY_S = 1.0
+_SAVE_EVERY_S, _SHARE_SPENT_SAVING = 1.0, 0.02
 
 
 @dataclass(frozen=True)
@@ -58,16 +58,18 @@ def import_archive(
     store, created = Library.open_or_create(library_path)
     ledger = Ledger(store, archive, rows | {plan.code: rows.get(plan.code, PlanRow(plan.code)) for plan in plans})
 
-    def save() -> None:
+    def save() -> float:
+        """Returns when to save next. A long table is saved less often, or an import would slow as it grew."""
+        start = time.monotonic()
         write_plan_table(table, ledger.rows.values())
         if key_file:
             record_sources(key_file, [ledger.source(plan) for plan in plans])
+        return start + max(_SAVE_EVERY_S, (time.monotonic() - start) / _SHARE_SPENT_SAVING)
 
     save()  # A file that cannot be written should show before the library is changed.
     all_tags = (tags,) if isinstance(tags, str) else tuple(tags)
     jobs = [Job(archive, p, ledger.rows[p.code], name_map, all_tags, lying) for p in plans if ledger.needs(p, any_plan)]
-    save()
-    saved_at = time.monotonic()
+    due = save()
     try:
         progress(0.3, f"Importing {len(jobs)} plans")
         for done, (job, outcome) in enumerate(on_all_cores(prepare, jobs, processes), start=1):
@@ -75,9 +77,8 @@ def import_archive(
                 ledger.refuse(job.plan, outcome)
             else:
                 ledger.store(job.plan, outcome)
-            if time.monotonic() - saved_at > _SAVE_EVERY_S:
-                save()
-                saved_at = time.monotonic()
+            if time.monotonic() > due:
+                due = save()
             progress(0.3 + 0.7 * done / len(jobs), f"Plan {done} of {len(jobs)}")
     finally:
         save()
@@ -89,7 +90,7 @@ def _notices(library: Library, damaged: list[Path], key_file: PathLike | None) -
     notices = []
     if damaged:
         notices.append(Notice("damaged_files", f"Damaged DICOM files were passed over: {len(damaged)}."))
-    if len(kinds := sorted({entry.target_kind for entry in library.list()})) > 1:
+    if len(kinds := library.target_kinds()) > 1:
         message = f"The library's targets are {'s and '.join(kinds)}s, which differ in size by their margins."
         notices.append(Notice("mixed_target_kinds", message))
     if key_file and Path(key_file).resolve().parent == library.path.resolve().parent:

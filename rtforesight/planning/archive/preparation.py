@@ -12,7 +12,8 @@ from rtforesight.planning.archive.table import PlanRow
 from rtforesight.planning.assignment import recognised_roles
 from rtforesight.planning.case import Plan, Volume
 from rtforesight.planning.io import dicom_links as links
-from rtforesight.planning.io.contents import Contents, read_selection
+from rtforesight.planning.io.contents import Contents
+from rtforesight.planning.io.dicom_case import read_selection
 from rtforesight.planning.io.dicom_files import opened, optional_number, text
 from rtforesight.planning.io.dose import read_dose
 from rtforesight.planning.io.plans import target_references

@@ -10,8 +10,14 @@ from rtforesight.common.workers import on_all_cores
 from rtforesight.planning.archive.table import code
 from rtforesight.planning.case import ION_RADIATIONS
 from rtforesight.planning.io import dicom_links as links
-from rtforesight.planning.io.dicom_index import DicomFile, Kind, files_under, index_files, without_copies
-from rtforesight.planning.io.plans import PlanSummary
+from rtforesight.planning.io.dicom_index import index_files
+from rtforesight.planning.io.dicom_records import (
+    DicomFile,
+    Kind,
+    PlanSummary,
+    without_copies,
+)
+from rtforesight.planning.io.finding import files_under
 
 # About as long to read as a worker takes to start.
 _FILES_PER_BATCH = 500

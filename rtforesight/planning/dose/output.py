@@ -22,9 +22,9 @@ from rtforesight.planning.dose.result_folder import (
 )
 from rtforesight.planning.dose.rt_dose import dose_dataset
 from rtforesight.planning.grid import Grid
+from rtforesight.planning.io.dicom_records import AUTOMATIC_DOSE_SERIES, SUGGESTION_SERIES
 from rtforesight.planning.io.dicom_writing import new_source, save_dataset
 from rtforesight.planning.io.plan_export import ion_plan_dataset
-from rtforesight.planning.io.plans import AUTOMATIC_DOSE_SERIES, SUGGESTION_SERIES
 
 if TYPE_CHECKING:
     from rtforesight.planning.dose.comparison import Comparison

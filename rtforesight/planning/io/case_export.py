@@ -10,10 +10,11 @@ from pydicom.dataset import Dataset
 from pydicom.tag import Tag
 from pydicom.uid import CTImageStorage, RTStructureSetStorage
 
-from rtforesight.common.files import PathLike
+from rtforesight.common.files import PathLike, writing_set
 from rtforesight.planning.case import Case, DicomSource, Volume
 from rtforesight.planning.grid import Floats
 from rtforesight.planning.io.dicom_writing import (
+    MARK,
     decimals,
     item,
     new_dataset,
@@ -34,21 +35,23 @@ _CONTOUR_DATA = Tag("ContourData")
 def write_case(
     case: Case, folder: PathLike, *, patient_id: str | None = None, patient_name: str = "", birth_date: str = ""
 ) -> None:
-    """Writes it as a new study of that patient. Each structure is outlined on its own slices.
+    """Writes it as a new study of that patient, in place of any case written there before.
 
-    The default ID marks it as synthetic, and is the same for two cases only if they are in the same head.
+    Each structure is outlined on its own slices. The default ID marks it as synthetic, and is the same for two
+    cases only if they are in the same head.
     """
     if patient_id is None:
         head = geometry_digest(case.organs.values() or case.structures.values())
         patient_id = f"SYNTHETIC-{hashlib.sha256(head).hexdigest()[:8]}"
-    folder, source = Path(folder), new_source(patient_id, patient_name, birth_date)
-    slices = _write_ct(case.ct, case.position, source, folder) if case.ct else []
-    structure_set = _structure_set(case, source, slices)
-    save_dataset(structure_set, folder / "RS.dcm")
-    if case.plan:
-        source = replace(source, structure_set_uid=structure_set.SOPInstanceUID)
-        plan = ion_plan_dataset(source, case.position, case.beams, fractions=case.plan.fractions)
-        save_dataset(plan, folder / "RN.dcm")
+    source = new_source(patient_id, patient_name, birth_date)
+    with writing_set(folder, ("CT.*.dcm", "RN.dcm", "RS.dcm"), {".dcm": MARK}) as draft:
+        slices = _write_ct(case.ct, case.position, source, draft) if case.ct else []
+        structure_set = _structure_set(case, source, slices)
+        save_dataset(structure_set, draft / "RS.dcm")
+        if case.plan:
+            source = replace(source, structure_set_uid=structure_set.SOPInstanceUID)
+            plan = ion_plan_dataset(source, case.position, case.beams, fractions=case.plan.fractions)
+            save_dataset(plan, draft / "RN.dcm")
 
 
 def _write_ct(ct: Volume, position: str, source: DicomSource, folder: Path) -> list[tuple[str, str]]:

@@ -1,7 +1,9 @@
 """A CT from its DICOM slices."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +15,9 @@ from rtforesight.common.errors import InputError
 from rtforesight.planning.case import Volume
 from rtforesight.planning.grid import Floats
 from rtforesight.planning.io.dicom_files import numbers, opened, optional_number, parsing, stored_pixels
-from rtforesight.planning.io.dicom_index import DicomFile
+from rtforesight.planning.io.dicom_records import DicomFile
 from rtforesight.planning.io.images import read_volume
-from rtforesight.planning.io.limits import check_voxels
+from rtforesight.planning.io.limits import check_spacing, check_voxels
 from rtforesight.planning.io.stacks import plane_axes, stack_slices
 
 _KEYWORDS = """SamplesPerPixel PhotometricInterpretation NumberOfFrames Rows Columns PixelSpacing BitsAllocated
@@ -45,6 +47,10 @@ def read_ct(slices: Sequence[DicomFile]) -> Volume:
     return stack_slices(values, placements[order, :3], axes, spacing, what)
 
 
+def ct_loader(slices: Sequence[DicomFile]) -> Callable[[], Volume]:
+    return partial(read_ct, [replace(file, path=file.path.absolute()) for file in slices])
+
+
 def slice_planes(slices: Sequence[DicomFile]) -> Floats:
     """Three points on each slice."""
     corner, along, down = np.array([f.placement for f in slices if f.placement]).reshape(-1, 3, 3).transpose(1, 0, 2)
@@ -54,6 +60,7 @@ def slice_planes(slices: Sequence[DicomFile]) -> Floats:
 def _read_slice(path: Path) -> tuple[NDArray[Any], tuple[float, float]]:
     with opened(path, tags=_TAGS) as dataset:
         between_rows, between_columns = numbers(dataset, "PixelSpacing")
+        check_spacing((dataset.Rows, dataset.Columns), (between_rows, between_columns), path)
         syntax = dataset.file_meta.get("TransferSyntaxUID")
         if syntax and syntax.is_compressed and dataset.PixelData:  # pydicom alone cannot decode lossless JPEG.
             hu = read_volume(path).array[0].astype(np.float32)

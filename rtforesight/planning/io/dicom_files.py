@@ -2,11 +2,12 @@
 
 import math
 import warnings
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from numpy.typing import NDArray
 from pydicom.datadict import dictionary_VR
@@ -15,21 +16,19 @@ from pydicom.dataset import Dataset
 from pydicom.filereader import read_partial
 from pydicom.pixels import pixel_array
 from pydicom.tag import BaseTag, Tag
-from pydicom.uid import ExplicitVRBigEndian, ExplicitVRLittleEndian, ImplicitVRLittleEndian
+from pydicom.uid import (
+    DeflatedExplicitVRLittleEndian,
+    ExplicitVRBigEndian,
+    ExplicitVRLittleEndian,
+    ImplicitVRLittleEndian,
+)
 
 from rtforesight.common.errors import InputError
 from rtforesight.common.files import PathLike
+from rtforesight.planning.io.finding import is_dicom
 from rtforesight.planning.io.limits import MAX_FILE_BYTES, check_count, check_voxels
 
 _UNDEFINED_LENGTH = 0xFFFFFFFF
-# A file with no preamble starts with a tag of group 2 or 8, in either byte order.
-_FIRST_GROUPS = (b"\x02\x00", b"\x08\x00", b"\x00\x08")
-
-
-def is_dicom(path: PathLike) -> bool:
-    with Path(path).open("rb") as file:
-        head = file.read(132)
-    return head[128:] == b"DICM" or head[:2] in _FIRST_GROUPS
 
 
 @contextmanager
@@ -64,6 +63,7 @@ def opened(
             return bool(stop_at and stop_at(int(tag)))
 
         with Path(path).open("rb") as file:
+            _check_inflated_size(file, path)
             dataset = read_partial(file, should_stop, force=True, specific_tags=tags)
         for element in dataset.values():
             if isinstance(element, RawDataElement) and len(element.value or b"") < element.length < _UNDEFINED_LENGTH:
@@ -109,6 +109,18 @@ def stored_pixels(dataset: Dataset, path: PathLike) -> NDArray[Any]:
         explicit_syntax = ExplicitVRLittleEndian if little else ExplicitVRBigEndian
         dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian if implicit else explicit_syntax
     return pixel_array(dataset).reshape(shape)
+
+
+def _check_inflated_size(file: BinaryIO, path: PathLike) -> None:
+    """pydicom inflates the whole of a deflated file, however large, even to read its header."""
+    head = file.read(512)
+    if head[128:136] == b"DICM\2\0\0\0" and DeflatedExplicitVRLittleEndian.encode() in head:
+        file.seek(144 + int.from_bytes(head[140:144], "little"))
+        inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+        while size <= MAX_FILE_BYTES and (chunk := file.read(4096)):
+            size += len(inflater.decompress(chunk))
+        check_count(size, MAX_FILE_BYTES, "bytes or more once inflated", path)
+    file.seek(0)
 
 
 @cache

@@ -3,10 +3,7 @@
 import contextlib
 import math
 import operator
-import os
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from enum import StrEnum
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -15,19 +12,13 @@ from pydicom.dataset import Dataset
 from pydicom.tag import Tag
 
 from rtforesight.common.errors import InputError
-from rtforesight.planning.io.dicom_files import is_dicom, items, numbers, opened, parsing, text
-from rtforesight.planning.io.plans import PlanSummary, summarise_plan
-
-
-class Kind(StrEnum):
-    CT = "CT"
-    STRUCTURES = "structure set"
-    SEGMENTATION = "segmentation"
-    PLAN = "plan"
-    DOSE = "dose"
-    OTHER = "other"
-    DAMAGED = "damaged"
-
+from rtforesight.planning.io.dicom_files import items, numbers, opened, parsing, text
+from rtforesight.planning.io.dicom_records import (
+    DicomFile,
+    Kind,
+)
+from rtforesight.planning.io.finding import is_dicom
+from rtforesight.planning.io.plans import summarise_plan
 
 _BY_MODALITY = {
     "CT": Kind.CT,
@@ -52,40 +43,6 @@ _KEYWORDS = """SOPClassUID SOPInstanceUID Modality ImageType SeriesDescription R
     ReferencedRTPlanSequence ReferencedStructureSetSequence ApprovalStatus"""
 _TAGS = [Tag(keyword) for keyword in _KEYWORDS.split()]
 _CLASS_UID, _CONTOURS, _FRAMES = 0x00080016, 0x30060039, 0x52009229
-
-
-@dataclass(frozen=True)
-class DicomFile:
-    path: Path
-    kind: Kind
-    uid: str = ""
-    patient: str = ""
-    """The ID or, failing that, the name."""
-    label: str = ""
-    series: str = ""
-    frames: frozenset[str] = frozenset()
-    refers_to: frozenset[str] = frozenset()
-    """The image series of a structure set, the structure set of a plan, or the plan of a dose."""
-    position: str = ""
-    placement: tuple[float, ...] = field(default=(), repr=False)
-    """A CT slice's first pixel, row direction and column direction. Empty if the file holds many slices."""
-    plan: PlanSummary | None = None
-    meant_as: Kind = Kind.OTHER
-    """What a damaged file starts as."""
-
-
-def files_under(folder: Path) -> Iterator[Path]:
-    """In a fixed order, without hidden files and folders. A link is followed, unless it leads back or above."""
-    seen = set(folder.resolve().parents)
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        if (place := Path(parent).resolve()) in seen:
-            folders.clear()
-            continue
-        seen.add(place)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (
-            path for name in sorted(names) if not name.startswith(".") and (path := Path(parent, name)).is_file()
-        )
 
 
 def index_files(paths: Iterable[Path]) -> list[DicomFile]:
@@ -135,27 +92,6 @@ def index_file(path: Path) -> DicomFile:
             placement=placement,
             plan=summarise_plan(dataset) if kind == Kind.PLAN else None,
         )
-
-
-def without_copies(files: Iterable[DicomFile]) -> list[DicomFile]:
-    """One file for each object that was exported more than once."""
-    first: dict[object, DicomFile] = {}
-    for file in files:
-        # Some anonymisers give every file one UID, so the UID alone does not make a copy.
-        identity = (
-            file.kind,
-            file.uid,
-            file.patient,
-            file.series,
-            file.label,
-            file.placement,
-            file.plan,
-            file.refers_to,
-        )
-        kept = first.setdefault(key := identity if file.uid else file.path, file)
-        if kept is not file and file.path.stat().st_size > kept.path.stat().st_size:  # The other may be cut short.
-            first[key] = file
-    return list(first.values())
 
 
 def _kind(dataset: Dataset) -> Kind:

@@ -5,8 +5,11 @@ Files of different patients never do.
 
 from collections.abc import Sequence
 
-from rtforesight.planning.io.dicom_index import DicomFile, Kind
-from rtforesight.planning.io.plans import AUTOMATIC_DOSE_SERIES
+from rtforesight.planning.io.dicom_records import (
+    AUTOMATIC_DOSE_SERIES,
+    DicomFile,
+    Kind,
+)
 
 Files = Sequence[DicomFile]
 

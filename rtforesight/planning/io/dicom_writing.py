@@ -15,6 +15,8 @@ from rtforesight.planning.case import DicomSource
 from rtforesight.planning.io.dicom_source import HEADER_KEYWORDS
 
 _MAKER = "RTForesight"
+MARK = _MAKER.upper().encode()
+"""Every file written here has it near its start."""
 
 
 def new_source(patient_id: str = "UNKNOWN", patient_name: str = "", birth_date: str = "") -> DicomSource:
@@ -64,7 +66,7 @@ def save_dataset(dataset: Dataset, path: PathLike) -> None:
     dataset.file_meta = getattr(dataset, "file_meta", None) or FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = dataset.file_meta.get("TransferSyntaxUID", ExplicitVRLittleEndian)
     dataset.file_meta.ImplementationVersionName = _MAKER.upper()
-    with writing_whole(path, b"DICM", _MAKER.upper().encode(), dataset.SOPClassUID.encode()) as draft:
+    with writing_whole(path, b"DICM", MARK, dataset.SOPClassUID.encode()) as draft:
         dataset.save_as(draft, enforce_file_format=True)
 
 

@@ -11,9 +11,16 @@ from rtforesight.common.errors import InputError
 from rtforesight.common.files import PathLike
 from rtforesight.planning.case import Volume
 from rtforesight.planning.io.dicom_files import items, opened, stored_pixels, text
-from rtforesight.planning.io.dicom_index import DicomFile, Kind, files_under, index_file, index_files, without_copies
+from rtforesight.planning.io.dicom_index import index_file, index_files
 from rtforesight.planning.io.dicom_links import of_kind
-from rtforesight.planning.io.plans import PlanSummary
+from rtforesight.planning.io.dicom_records import (
+    DicomFile,
+    Kind,
+    PlanSummary,
+    without_copies,
+)
+from rtforesight.planning.io.finding import files_under
+from rtforesight.planning.io.limits import check_spacing
 from rtforesight.planning.io.stacks import plane_axes, stack_slices
 
 _WHOLE = ("PLAN", "MULTI_PLAN", "FRACTION", "FRACTION_SESSION")
@@ -67,6 +74,7 @@ def _read_one(path: Path) -> Dose | None:
     with opened(path) as dataset:
         if not dataset.get("Rows") or text(dataset, "DoseType") == "ERROR":  # Histograms only, or an uncertainty.
             return None
+        check_spacing((dataset.Rows, dataset.Columns), dataset.PixelSpacing, path)
         values = stored_pixels(dataset, path).astype(np.float32) * np.float32(dataset.DoseGridScaling)
         axes = plane_axes(dataset.ImageOrientationPatient)
         # The offsets start at zero or, for axial planes, at the first plane's own z.

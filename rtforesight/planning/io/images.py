@@ -1,6 +1,6 @@
 """Image files that SimpleITK reads."""
 
-import gzip
+import math
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 from rtforesight.common.errors import InputError
 from rtforesight.common.files import PathLike
 from rtforesight.planning.case import Volume
-from rtforesight.planning.io.limits import check_voxels
+from rtforesight.planning.io.image_integrity import StoredVoxels
+from rtforesight.planning.io.limits import check_spacing, check_voxels
 
 if TYPE_CHECKING:
     import SimpleITK as sitk
@@ -23,21 +24,34 @@ def image_name(path: Path) -> str | None:
     return next((path.name[: -len(suffix)] for suffix in _SUFFIXES if path.name.lower().endswith(suffix)), None)
 
 
+def image_file(choice: PathLike | None) -> Path | None:
+    """The choice, if it names an image file."""
+    return Path(choice).resolve() if choice is not None and image_name(Path(choice)) else None
+
+
 def read_volume(path: PathLike) -> Volume:
+    return Volume.of_image(read_scalar_image(path))
+
+
+def read_scalar_image(path: PathLike) -> "sitk.Image":
     image = read_image(path)
     if image.GetNumberOfComponentsPerPixel() != 1:
         raise InputError(f"{path} has several values in each voxel, so it is neither a mask nor a CT.")
-    return Volume.of_image(image)
+    return image
 
 
 def read_image(path: PathLike) -> "sitk.Image":
+    import SimpleITK as sitk
+
     with image_reader(path) as reader:
         if reader.GetDimension() != 3:
             raise InputError(f"{path} is not a three-dimensional image.")
         check_voxels((*reader.GetSize(), reader.GetNumberOfComponents()), path)
-        if reader.HasMetaDataKey("vox_offset"):
-            _check_nifti_is_whole(Path(path), reader)
-        return reader.Execute()
+        check_spacing(reader.GetSize(), reader.GetSpacing(), path)
+        stored = _stored_voxels(Path(path), reader)
+        image = reader.Execute()
+        stored.verify(sitk.GetArrayViewFromImage(image))
+        return image
 
 
 @contextmanager
@@ -50,19 +64,20 @@ def image_reader(path: PathLike) -> Iterator["sitk.ImageFileReader"]:
     try:
         reader.ReadImageInformation()
         yield reader
-    except (RuntimeError, EOFError, gzip.BadGzipFile, zlib.error) as error:
+    except (RuntimeError, EOFError, zlib.error) as error:
         if "allocate memory" in str(error):
             raise MemoryError from error
-        raise InputError(f"{path} is not a whole image: it is missing, cut short or of another kind.") from error
+        raise InputError(
+            f"{path} is not a whole image: it is missing, cut short, damaged or of another kind."
+        ) from error
 
 
-def _check_nifti_is_whole(path: Path, reader: "sitk.ImageFileReader") -> None:
-    """SimpleITK fills the rest of a cut NIfTI file with zeros, and says nothing."""
-    columns, rows, slices = reader.GetSize()
-    needed = (
-        int(float(reader.GetMetaData("vox_offset"))) + columns * rows * slices * int(reader.GetMetaData("bitpix")) // 8
-    )
-    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-        file.seek(needed - 1)
-        if not file.read(1):
-            raise EOFError
+def _stored_voxels(path: Path, reader: "sitk.ImageFileReader") -> StoredVoxels:
+    import SimpleITK as sitk
+
+    count = math.prod(reader.GetSize())
+    if reader.HasMetaDataKey("vox_offset"):
+        bits, first = (int(float(reader.GetMetaData(key))) for key in ("bitpix", "vox_offset"))
+        return StoredVoxels(path, count * bits // 8, first)
+    value_bytes = sitk.Image([1, 1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
+    return StoredVoxels(path, count * reader.GetNumberOfComponents() * value_bytes)

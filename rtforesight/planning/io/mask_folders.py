@@ -5,7 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from rtforesight.common.errors import InputError
-from rtforesight.planning.io.images import image_name, read_volume
+from rtforesight.planning.grid import Grid
+from rtforesight.planning.io.images import image_name, read_scalar_image
 from rtforesight.planning.io.limits import MAX_STRUCTURES, check_count
 from rtforesight.planning.structure import LazyStructures, Structure, distinct_names
 
@@ -37,13 +38,15 @@ def read_masks(paths: list[Path]) -> LazyStructures:
 
 def read_mask(name: str, path: Path) -> Structure:
     """Zero and one other value, or probabilities, of which half counts as inside."""
-    volume = read_volume(path)
-    values = volume.array
+    import SimpleITK as sitk
+
+    image = read_scalar_image(path)
+    values, grid = sitk.GetArrayViewFromImage(image), Grid.of_image(image)
     if values.dtype.kind == "f" and not ((values < 0) | (values > 1)).any():
         values = values >= 0.5
-    structure = Structure.cropped(name, values, volume.grid)
+    structure = Structure.cropped(name, values, grid)
     if not structure.is_empty:
-        i, j, k = volume.grid.to_index(structure.grid.origin_mm).round().astype(int)
+        i, j, k = grid.to_index(structure.grid.origin_mm).round().astype(int)
         slices, rows, columns = structure.mask.shape
         inside = values[k : k + slices, j : j + rows, i : i + columns][structure.mask]
         if not inside.min() == inside.max() > 0:

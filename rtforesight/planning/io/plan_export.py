@@ -9,19 +9,17 @@ from rtforesight.common.errors import InputError
 from rtforesight.common.files import PathLike
 from rtforesight.planning.beam import Beam, PatientPosition
 from rtforesight.planning.case import Case, DicomSource
+from rtforesight.planning.io.dicom_records import SUGGESTION_SERIES
 from rtforesight.planning.io.dicom_writing import decimals, item, new_dataset, new_source, reference, save_dataset
-from rtforesight.planning.io.plans import SUGGESTION_SERIES
 
 # The standard requires both. A planning system puts its own machine's values in their place.
 _NOMINAL_ENERGY_MEV = 100
 _NOMINAL_SOURCE_DISTANCE_MM = 2000.0
 
 
-def export_plan(
-    path: PathLike, case: Case, beams: Sequence[Beam], *, label: str = "RTForesight", description: str = ""
-) -> str:
+def export_plan(path: PathLike, case: Case, beams: Sequence[Beam], *, description: str = "") -> str:
     """Writes the plan into the case's study, referring to its structure set, and returns the plan's UID."""
-    dataset = ion_plan_dataset(case.source or new_source(), case.position, beams, label=label, description=description)
+    dataset = ion_plan_dataset(case.source or new_source(), case.position, beams, description=description)
     dataset.SeriesDescription = SUGGESTION_SERIES
     save_dataset(dataset, path)
     return str(dataset.SOPInstanceUID)
@@ -32,14 +30,13 @@ def ion_plan_dataset(
     position: PatientPosition,
     beams: Sequence[Beam],
     *,
-    label: str = "RTForesight",
     description: str = "",
     fractions: int | None = None,
 ) -> Dataset:
     if not beams:
         raise InputError("There are no beams to export.")
     plan = new_dataset(RTIonPlanStorage, "RTPLAN", source)
-    plan.RTPlanLabel = label[:16]
+    plan.RTPlanLabel = "RTForesight"
     plan.RTPlanDescription = f"Beam directions only. Research software, not a medical device. {description}".strip()[
         :1024
     ]

@@ -1,7 +1,6 @@
 """Beams from an RT Ion Plan or RT Plan."""
 
 import math
-from dataclasses import dataclass, field
 
 from pydicom.dataset import Dataset
 
@@ -10,34 +9,15 @@ from rtforesight.common.files import PathLike
 from rtforesight.planning.beam import Beam, MachineAngles, PatientPosition, RangeShifter, turn_deg
 from rtforesight.planning.case import Plan
 from rtforesight.planning.io.dicom_files import items, numbers, opened, optional_number, text
+from rtforesight.planning.io.dicom_records import (
+    SUGGESTION_SERIES,
+    PlanSummary,
+)
 from rtforesight.planning.io.limits import MAX_BEAMS, check_count
-
-SUGGESTION_SERIES = "RTForesight suggestion"
-AUTOMATIC_DOSE_SERIES = "RTForesight research dose"
 
 _TREATING = ("", "TREATMENT")
 _NOT_FOR_A_PATIENT = ("VERIFICATION", "MACHINE_QA", "SERVICE")
 _STILL_DEG = 0.05
-
-
-@dataclass(frozen=True)
-class PlanSummary:
-    """What can be said of any plan, even one whose beams cannot be used."""
-
-    radiation: str
-    fractions: int | None
-    beam_count: int
-    is_verification: bool
-    positions: frozenset[str]
-    approval: str = ""
-    is_suggestion: bool = False
-    identity: str | None = field(default=None, repr=False)
-    isocentres: frozenset[str] = frozenset()
-    """As they are written."""
-
-    @property
-    def could_be_treated(self) -> bool:
-        return self.beam_count > 0 and not (self.is_verification or self.is_suggestion)
 
 
 def read_plan(path: PathLike, position: str | None = None) -> tuple[Plan, PatientPosition]:

@@ -3,13 +3,24 @@
 from dataclasses import replace
 from pathlib import Path
 
-from rtforesight.common.errors import InputError
+from rtforesight.common.errors import InputError, Notice
 from rtforesight.common.files import PathLike
 from rtforesight.planning.building import Beams, build_case
 from rtforesight.planning.case import Case
-from rtforesight.planning.io.contents import Contents, read_with_or_without_plan
+from rtforesight.planning.io import dicom_links as links
+from rtforesight.planning.io.contents import Contents
+from rtforesight.planning.io.finding import dicom_at, is_dicom
+from rtforesight.planning.io.images import image_name
+from rtforesight.planning.io.label_map_case import read_label_map_case
 from rtforesight.planning.io.selection import Choices
+from rtforesight.planning.io.slicer_files import is_slicer_segmentation
 from rtforesight.planning.names.name_map import Names
+
+_PLAN_PROBLEMS = {
+    "plan": "it has several and none was chosen",
+    "beams": "its own has an arc, or lacks beams that can be used",
+    "position": "its own states no position; that of the CT is used",
+}
 
 
 def read_case(
@@ -37,6 +48,35 @@ def read_case(
     except InputError as error:
         message = error.message.replace("The case ", f"{path} ", 1)
         raise InputError(message, setting=error.setting, choices=error.choices) from error
+
+
+def read_contents(path: Path, choices: Choices, position: str | None, *, needs_plan: bool = True) -> Contents:
+    """Any kind of case. Without `needs_plan`, a plan is consulted only for the patient's position."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    if path.is_file() and not (is_dicom(path) or image_name(path) or is_slicer_segmentation(path)):
+        raise InputError(f"{path} is not a DICOM file or a Slicer segmentation.")
+    files = dicom_at(path) if path.is_dir() or is_dicom(path) else []
+    if not links.structure_sets(files):
+        return read_label_map_case(path, files, choices, position, needs_plan)
+    from rtforesight.planning.io.dicom_case import read_dicom_case
+
+    return read_dicom_case(path, files, choices, position, needs_plan)
+
+
+def read_with_or_without_plan(path: Path, choices: Choices, position: str | None, needs_plan: bool) -> Contents:
+    """A new patient needs no plan, so one that was not asked for and cannot be used only gives a warning."""
+    try:
+        return read_contents(path, choices, position, needs_plan=needs_plan)
+    except InputError as refusal:
+        problem = _PLAN_PROBLEMS.get(refusal.setting or "")
+        if not (problem and needs_plan and choices.plan is None) or (refusal.setting == "position" and position):
+            raise
+        contents = read_contents(path, choices, position, needs_plan=False)
+        if refusal.setting == "position" and contents.position is None:
+            raise
+        notice = Notice("plan_not_used", f"The case is read without a plan, because {problem}.")
+        return replace(contents, warnings=(*contents.warnings, notice), plan_refusal=refusal)
 
 
 def case_of(

@@ -7,7 +7,7 @@ from rtforesight.common.errors import InputError
 from rtforesight.common.files import PathLike
 from rtforesight.planning.io.contours import stacked
 from rtforesight.planning.io.dicom_files import items, opened, optional_number, stored_pixels, text
-from rtforesight.planning.io.limits import MAX_EXTENT_MM, MAX_STRUCTURES, check_count, check_voxels
+from rtforesight.planning.io.limits import MAX_EXTENT_MM, MAX_STRUCTURES, check_count, check_spacing, check_voxels
 from rtforesight.planning.io.slabs import Slabs, distinct_planes
 from rtforesight.planning.io.stacks import plane_axes
 from rtforesight.planning.structure import Structure, distinct_names
@@ -17,10 +17,11 @@ def read_segmentation(path: PathLike) -> dict[str, Structure]:
     with opened(path) as dataset:
         segments, frames = items(dataset, "SegmentSequence"), items(dataset, "PerFrameFunctionalGroupsSequence")
         check_count(len(segments), MAX_STRUCTURES, "segments", path)
-        pixels, kind = stored_pixels(dataset, path), text(dataset, "SegmentationType")
         axes = plane_axes(_group(dataset, frames[0], "PlaneOrientationSequence").ImageOrientationPatient)
         measures = _group(dataset, frames[0], "PixelMeasuresSequence")
         pixel_mm = [float(spacing) for spacing in reversed(measures.PixelSpacing)]
+        check_spacing((dataset.Columns, dataset.Rows), pixel_mm, path)
+        pixels, kind = stored_pixels(dataset, path), text(dataset, "SegmentationType")
         corners = (
             np.array([_group(dataset, f, "PlanePositionSequence").ImagePositionPatient for f in frames], float) @ axes
         )

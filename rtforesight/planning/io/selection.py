@@ -9,7 +9,7 @@ from pathlib import Path
 from rtforesight.common.errors import InputError, Notice
 from rtforesight.common.files import PathLike
 from rtforesight.planning.io import dicom_links as links
-from rtforesight.planning.io.dicom_index import DicomFile, Kind
+from rtforesight.planning.io.dicom_records import DicomFile, Kind
 
 NONE = "none"
 
@@ -79,6 +79,15 @@ def choose(files: Sequence[DicomFile], wanted: PathLike | None, setting: str, wh
     if len(matches) != 1:
         raise InputError(f"'{typed}' is not one {things} of {where}.", setting=setting, choices=[*names, *others])
     return matches[0]
+
+
+def series_in(choice: PathLike | None, files: Sequence[DicomFile]) -> PathLike | None:
+    """A CT that was named by its folder, as the choice of its series."""
+    if choice is None or choice == NONE or not Path(choice).is_dir():
+        return choice
+    folder = Path(choice).resolve()
+    inside = {file.series for file in links.of_kind(files, Kind.CT) if file.path.resolve().is_relative_to(folder)}
+    return inside.pop() if len(inside) == 1 else choice
 
 
 def _refuse_damaged(files: Sequence[DicomFile], setting: str, *kinds: Kind) -> None:

@@ -13,7 +13,7 @@ from rtforesight.common.errors import InputError
 from rtforesight.planning.grid import Grid
 from rtforesight.planning.io.contours import fill_structures
 from rtforesight.planning.io.images import image_reader, read_image
-from rtforesight.planning.io.limits import MAX_FILE_BYTES, MAX_STRUCTURES, check_count
+from rtforesight.planning.io.limits import MAX_FILE_BYTES, MAX_MESH_POINTS, MAX_STRUCTURES, check_count
 from rtforesight.planning.io.surfaces import fill_surface
 from rtforesight.planning.structure import Structure, distinct_names
 
@@ -112,6 +112,10 @@ def _read_mesh(path: Path) -> Any:
     reader.AddObserver("ErrorEvent", lambda *event: errors.append(event))
     reader.SetFileName(str(path))
     if path.is_file():
+        # VTK ends the whole process if it cannot make room for what a file declares.
+        check_count(path.stat().st_size, MAX_FILE_BYTES, "bytes", path)
+        declared = map(int, re.findall(rb'NumberOf\w+="(\d{1,20})"', path.read_bytes()))
+        check_count(max(declared, default=0), MAX_MESH_POINTS, "points or cells", path)
         reader.Update()
     mesh = reader.GetOutput()
     if errors or mesh.GetFieldData().GetAbstractArray("Segment_Name") is None:

@@ -1,13 +1,16 @@
 """The library's file: its tables, and transactions on it."""
 
+import os
 import secrets
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
 from rtforesight.common.errors import InputError
+from rtforesight.common.files import naming_failure
+from rtforesight.common.sweeper import provisional
 
 FORMAT = 1
 _APPLICATION = int.from_bytes(b"RTFL")
@@ -30,23 +33,31 @@ _TABLES = (
 
 def create_if_absent(path: Path) -> bool:
     """True if this call made the library. Of two processes that try at once, one does."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{path} could not be written: {error.strerror}.") from error
-    with _connection(path, "rwc") as database:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, not a library file.")
+    # SQLite would play the journal of a deleted library into a new one, unless it finds that file empty.
+    if not (path.exists() or Path(f"{path}-journal").exists()):
+        draft = path.with_name(f".draft-{secrets.token_hex(6)}")
+        with naming_failure(path), provisional(draft):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with _connection(draft, "rwc", path) as database:
+                database.executescript("PRAGMA journal_mode = OFF; BEGIN")
+                _lay_out(database)
+            try:
+                # Unlike a rename, a link never replaces what another process has just made.
+                with suppress(OSError):
+                    os.link(draft, path)
+                    return True
+            finally:
+                draft.unlink()
+    # What is left is an empty file, or a file system with no links.
+    with _connection(path, "rwc", path) as database:
         if not _is_blank(database):
             return False
         database.execute("BEGIN IMMEDIATE")
-        if not _is_blank(database):
-            return False
-        database.execute(f"PRAGMA application_id = {_APPLICATION}")
-        database.execute(f"PRAGMA user_version = {FORMAT}")
-        for table in _TABLES:
-            database.execute(f"CREATE TABLE {table}")
-        database.execute("INSERT INTO secret VALUES (?)", [secrets.token_bytes(32)])
-        database.execute("COMMIT")
-    return True
+        if created := _is_blank(database):
+            _lay_out(database)
+    return created
 
 
 @contextmanager
@@ -55,7 +66,7 @@ def transaction(path: Path, write: bool = False) -> Iterator[sqlite3.Connection]
     if not path.is_file():
         raise InputError(f"There is no library at {path}.")
     # Even a reader asks for write access, to roll back what a killed writer left. It does without if it must.
-    with _connection(path, "rw") as database:
+    with _connection(path, "rw", path) as database:
         database.execute("PRAGMA foreign_keys = ON")
         database.execute("PRAGMA secure_delete = ON")
         database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
@@ -69,9 +80,10 @@ def transaction(path: Path, write: bool = False) -> Iterator[sqlite3.Connection]
 
 
 @contextmanager
-def _connection(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
+def _connection(file: Path, mode: str, path: Path) -> Iterator[sqlite3.Connection]:
+    """Messages call the file `path`."""
     # With an empty authority before it, a Windows drive or network share stays part of the path.
-    posix = path.resolve().as_posix()
+    posix = file.resolve().as_posix()
     uri = f"file://{quote(posix if posix.startswith('/') else f'/{posix}', errors='surrogateescape')}?mode={mode}"
     try:
         with closing(sqlite3.connect(uri, uri=True, timeout=_WAIT_S, isolation_level=None)) as database:
@@ -80,6 +92,15 @@ def _connection(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
         if getattr(error, "sqlite_errorname", "") == "SQLITE_NOTADB":
             raise InputError(f"{path} is not an RTForesight library.") from error
         raise InputError(f"The library {path} could not be used: {error}.") from error
+
+
+def _lay_out(database: sqlite3.Connection) -> None:
+    database.execute(f"PRAGMA application_id = {_APPLICATION}")
+    database.execute(f"PRAGMA user_version = {FORMAT}")
+    for table in _TABLES:
+        database.execute(f"CREATE TABLE {table}")
+    database.execute("INSERT INTO secret VALUES (?)", [secrets.token_bytes(32)])
+    database.execute("COMMIT")
 
 
 def _is_blank(database: sqlite3.Connection) -> bool:

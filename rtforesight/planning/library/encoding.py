@@ -2,8 +2,10 @@
 
 import json
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,29 +15,33 @@ from rtforesight.planning.anatomy.feature_layout import FEATURE_NAMES
 from rtforesight.planning.anatomy.pose import Pose
 from rtforesight.planning.beam import Beam, RangeShifter
 from rtforesight.planning.grid import Floats, Grid
-from rtforesight.planning.roles import ORGANS
+from rtforesight.planning.roles import ORGANS, PTV
 from rtforesight.planning.structure import Structure
 
+DAMAGED = "The library holds a damaged entry. Restore it from a backup."
 _DOUBLE = np.dtype("<f8")
-_DAMAGED = "The library holds a damaged entry. Restore it from a backup."
+
+
+@contextmanager
+def _refusing_damage() -> Iterator[None]:
+    try:
+        yield
+    except (zlib.error, ValueError, LookupError, TypeError, OverflowError) as error:
+        raise InputError(DAMAGED) from error
 
 
 def encode_floats(*arrays: object) -> bytes:
     return b"".join(np.asarray(array, dtype=_DOUBLE).tobytes() for array in arrays)
 
 
+@_refusing_damage()
 def decode_features(blobs: list[bytes]) -> Floats:
-    joined = b"".join(blobs)
-    if len(joined) != len(blobs) * len(FEATURE_NAMES) * _DOUBLE.itemsize:
-        raise InputError(_DAMAGED)
-    return np.frombuffer(joined, _DOUBLE).reshape(len(blobs), len(FEATURE_NAMES))
+    return np.frombuffer(b"".join(blobs), _DOUBLE).reshape(len(blobs), len(FEATURE_NAMES))
 
 
+@_refusing_damage()
 def decode_organ_codes(hashes: list[str]) -> NDArray[np.uint32]:
-    try:
-        return np.frombuffer(bytes.fromhex("".join(hashes)), "<u4").reshape(len(hashes), len(ORGANS))
-    except ValueError as error:
-        raise InputError(_DAMAGED) from error
+    return np.frombuffer(bytes.fromhex("".join(hashes)), "<u4").reshape(len(hashes), len(ORGANS))
 
 
 def encode_structure(structure: Structure) -> tuple[bytes, bytes]:
@@ -44,23 +50,28 @@ def encode_structure(structure: Structure) -> tuple[bytes, bytes]:
     return encode_floats(grid.shape, grid.origin_mm, grid.spacing_mm, grid.direction), voxels
 
 
+@_refusing_damage()
 def decode_structures(rows: Iterable[tuple[str, bytes, bytes]]) -> dict[str, Structure]:
-    try:
-        return {role: _decode_structure(role, grid, voxels) for role, grid, voxels in rows}
-    except (zlib.error, ValueError, OverflowError) as error:
-        raise InputError(_DAMAGED) from error
+    structures = {role: _decode_structure(role, grid, voxels) for role, grid, voxels in rows}
+    return {PTV: structures[PTV], **structures}
 
 
 def encode_pose(pose: Pose) -> str:
     return json.dumps(asdict(pose), default=np.ndarray.tolist)
 
 
-def decode_pose(text: str) -> Pose:
-    try:
-        fields = json.loads(text)
-        return Pose(**fields | {name: np.array(fields[name], dtype=float) for name in ("rotation", "origin_lps_mm")})
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(_DAMAGED) from error
+@_refusing_damage()
+def decode_poses(texts: list[str]) -> list[Pose]:
+    poses = json.loads(f"[{','.join(texts)}]")
+    for name in ("rotation", "origin_lps_mm"):
+        for pose, array in zip(poses, np.array([pose[name] for pose in poses], dtype=float), strict=True):
+            pose[name] = array
+    return [Pose(**pose) for pose in poses]
+
+
+@_refusing_damage()
+def decode_rotations(poses: list[str]) -> Floats:
+    return np.array([json.loads(pose)["rotation"] for pose in poses], dtype=float).reshape(len(poses), 3, 3)
 
 
 def encode_beam(beam: Beam) -> tuple[object, ...]:
@@ -72,16 +83,21 @@ def encode_beam(beam: Beam) -> tuple[object, ...]:
     )
 
 
-def decode_beam(
-    gantry: float, couch: float, pitch: float, roll: float, geometry: bytes, shifter: str | None, shifter_mm: float
-) -> Beam:
-    x, y, z, left, posterior, superior = np.frombuffer(geometry, _DOUBLE).tolist()
-    range_shifter = None if shifter is None else RangeShifter(shifter, shifter_mm)
-    return Beam(gantry, couch, (x, y, z), (left, posterior, superior), pitch, roll, range_shifter)
+def decode_beams(rows: list[tuple[Any, ...]]) -> list[Beam]:
+    """From whole rows of the table."""
+    geometries = decode_geometries([row[6] for row in rows]).T.tolist()
+    return [
+        Beam(gantry, couch, isocentre, direction, pitch, roll, None if shifter is None else RangeShifter(shifter, mm))
+        for (_, _, gantry, couch, pitch, roll, _, shifter, mm), isocentre, direction in zip(
+            rows, zip(*geometries[:3], strict=True), zip(*geometries[3:], strict=True), strict=True
+        )
+    ]
 
 
-def decode_directions(geometries: Iterable[bytes]) -> Floats:
-    return np.frombuffer(b"".join(geometries), _DOUBLE).reshape(-1, 6)[:, 3:]
+@_refusing_damage()
+def decode_geometries(blobs: list[bytes]) -> Floats:
+    """Each beam's isocentre and direction."""
+    return np.frombuffer(b"".join(blobs), _DOUBLE).reshape(len(blobs), 6)
 
 
 def _decode_structure(role: str, geometry: bytes, voxels: bytes) -> Structure:

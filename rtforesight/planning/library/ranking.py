@@ -51,18 +51,19 @@ class Ranker:
         """For each query, the nearest entry that is not its own person's."""
         coordinates, middle = self.metric.coordinates(queries), self._sides[0].mean(axis=0)
         # About the middle, single precision is enough to find the nearest. Its distance is then measured in full.
-        centred, entries = (
-            np.concatenate([np.subtract(part, middle, dtype=np.float32) for part in parts])
-            for parts in ([coordinates], self._sides)
-        )
-        lengths = np.einsum("ij,ij->i", entries, entries)
-        matches = []
-        for start in range(0, len(queries), _QUERIES_AT_ONCE):
-            some = slice(start, start + _QUERIES_AT_ONCE)
-            scores = (-2 * centred[some]) @ entries.T
-            scores += lengths
-            query_rows, own_rows = np.divmod(np.flatnonzero(whose[some, None] == people), len(people))
-            scores.reshape(len(scores), len(self._sides), -1)[query_rows, :, own_rows] = np.inf
+        entries = np.concatenate([np.subtract(side, middle, dtype=np.float32) for side in self._sides])
+        varies = entries.any(axis=0)
+        # With these last columns, a product is the squared distance less the query's own squared length.
+        entries = np.column_stack([entries.compress(varies, axis=1), np.einsum("ij,ij->i", entries, entries)])
+        centred = np.column_stack([2 * (middle - coordinates)[:, varies], np.ones(len(queries))]).astype(np.float32)
+        by_person = np.argsort(people)
+        starts, stops = (np.searchsorted(people[by_person], whose, side) for side in ("left", "right"))
+        room, matches = np.empty((_QUERIES_AT_ONCE, len(entries)), np.float32), []
+        for first in range(0, len(queries), _QUERIES_AT_ONCE):
+            some = slice(first, first + _QUERIES_AT_ONCE)
+            scores = np.matmul(centred[some], entries.T, out=room[: len(centred[some])])
+            for row_scores, start, stop in zip(scores, starts[some], stops[some], strict=True):
+                row_scores.reshape(len(self._sides), -1)[:, by_person[start:stop]] = np.inf
             for query, best in zip(coordinates[some], scores.argmin(axis=1).tolist(), strict=True):
                 side, row = divmod(best, len(self._library))
                 matches.append(Match(row, bool(side), float(np.linalg.norm(query - self._sides[side][row]))))

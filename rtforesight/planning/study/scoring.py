@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtforesight.planning.anatomy.feature_layout import CENTRE
+from rtforesight.planning.anatomy.pose import UNUSUAL_TURN_DEG, rotation_deg
 from rtforesight.planning.grid import Floats
 from rtforesight.planning.library.ranking import Match
 from rtforesight.planning.library.store import Library
@@ -45,12 +46,10 @@ class Plans:
 
     @classmethod
     def of(cls, library: Library) -> Self:
-        cohort, arrangements = library.cohort(), library.arrangements()
+        cohort, rotations, directions = library.arrangements()
         # The beams of a head that lay far from straight are compared as if it had not.
-        directions = [
-            beams @ pose.rotation.T if pose.turned_far else beams
-            for pose, beams in map(arrangements.__getitem__, cohort.ids)
-        ]
+        for row in np.flatnonzero(rotation_deg(rotations) > UNUSUAL_TURN_DEG):
+            directions[row] = directions[row] @ rotations[row].T
         return cls(cohort.values, cohort.people(), directions)
 
     def outcomes(self, queries: NDArray[np.intp], matches: Sequence[Sequence[Match]]) -> Floats:

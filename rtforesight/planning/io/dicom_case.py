@@ -1,0 +1,63 @@
+"""A case whose structures are DICOM."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from rtforesight.common.errors import InputError
+from rtforesight.planning.beam import PatientPosition
+from rtforesight.planning.io.contents import Contents
+from rtforesight.planning.io.ct_series import ct_loader, slice_planes
+from rtforesight.planning.io.dicom_records import DicomFile, Kind, without_copies
+from rtforesight.planning.io.dicom_source import source_of
+from rtforesight.planning.io.finding import dicom_named
+from rtforesight.planning.io.images import image_file, read_volume
+from rtforesight.planning.io.plans import read_plan
+from rtforesight.planning.io.segmentations import read_segmentation
+from rtforesight.planning.io.selection import NONE, Choices, Selection, select, series_in
+from rtforesight.planning.io.structure_sets import read_structure_set
+
+
+def read_dicom_case(
+    path: Path, files: list[DicomFile], choices: Choices, position: str | None, needs_plan: bool
+) -> Contents:
+    files = files + [file for extra in (choices.plan, choices.ct, choices.structure_set) for file in dicom_named(extra)]
+    image = image_file(choices.ct)
+    ct_choice = NONE if image else series_in(choices.ct, files)
+    selection = select(without_copies(files), path, replace(choices, ct=ct_choice), needs_plan=needs_plan)
+    contents = read_selection(selection, position, needs_plan=needs_plan)
+    return replace(contents, ct=partial(read_volume, image)) if image else contents
+
+
+def read_selection(selection: Selection, position: str | None, *, needs_plan: bool = True) -> Contents:
+    path, plan = selection.structures.path, None
+    if selection.plans and needs_plan:
+        plan, position = read_plan(selection.plans[0].path, position)
+    if selection.structures.kind == Kind.SEGMENTATION:
+        contents = Contents(read_segmentation(path))
+    else:
+        found = read_structure_set(path, slice_planes(selection.ct))
+        contents = Contents(found.structures, found.declared_types, found.names_by_number)
+    return replace(
+        contents,
+        position=position or _stated_position(selection),
+        plan=plan,
+        ct=ct_loader(selection.ct) if selection.ct else None,
+        source=replace(source_of(path), dose_paths=_paths(selection.doses), plan_paths=_paths(selection.plans)),
+        warnings=selection.warnings,
+    )
+
+
+def _paths(files: Sequence[DicomFile]) -> tuple[Path, ...]:
+    return tuple(file.path.resolve() for file in files)
+
+
+def _stated_position(selection: Selection) -> str | None:
+    planned = {position for file in selection.plans if file.plan for position in file.plan.positions}
+    stated = planned or {file.position.upper() for file in selection.ct} - {""}
+    if len(stated) > 1 or not stated <= set(PatientPosition):
+        raise InputError(
+            f"The files give the position {' and '.join(sorted(stated))}.", setting="position", choices=PatientPosition
+        )
+    return next(iter(stated), None)
