@@ -10,26 +10,27 @@ from rtforesight.planning.roles import ROLES
 NAMES = {
     "Brainstem": """Brain Stem|BRSTEM|Hirnstamm|Tronc cérébral|TroncCerebral|Tronco encefalico
         |Tronco dell'encefalo|Tronco del encéfalo|Troncoencéfalo|Tallo cerebral|Hersenstam|Brianstem|OAR_Brainstem
-        |Brainstem_MR|Hirnst.|Brstm|TC|Hirnstamm gesamt|Whole brainstem|01 Brainstem|T. cerebral|Brainstem_limbus""",
+        |Brainstem_MR|Hirnst.|Brstm|TC|Hirnstamm gesamt|Whole brainstem|01 Brainstem|T. cerebral|Brainstem_limbus
+        |Hjärnstam|Hjernestamme|Tronco do encéfalo""",
     "OpticChiasm": """Chiasma opticum|Chiasma optique|Chiasma ottico|Quiasma óptico|Sehnervenkreuzung|Chaism
         |Optic_Chiasm|Opt Chiasm|OptChiasm|O. Chiasm|Chiasma opt.""",
     "Pituitary": """Pituitary gland|Hypophyse|Ipofisi|Hipófisis|Hypofyse|Glnd_Pituitary|Glándula pituitaria
         |Hirnanhangsdrüse|Hypophysis cerebri|Ghiandola ipofisaria""",
     "Cochlea_L": """Cochlea li|Cochlée G|Cochlee gauche|Coclea sx|Cóclea izquierda|Cochlea links|CochleaL
-        |L Cochlear""",
+        |L Cochlear|Cóclea E|Cochlea vä""",
     "Cochlea_R": """Cochlea re.|Cochlée droite|coclea DX|Cóclea dcha|Rechter cochlea|CochleaR|Slakkenhuis rechts""",
     "Eye_L": """Linkes Auge|Auge_li|Bulbus links|Œil gauche|Oeil G|OeilG|Globe oculaire G|Occhio sinistro
         |Bulbo oculare sn|Ojo izq|Globo ocular izquierdo|Linkeroog|Oog L|Eye (L)|lefteye|Eyeball_Lt|OJO I
         |Bulbus oculi sin.""",
     "Eye_R": """Auge rechts|Augapfel re|Oeil Dt|Occhio dx|Ojo derecho|Rechteroog|Oogbol R|RtGlobe|OJO_D
-        |Orbit - right|Eye OD""",
+        |Orbit - right|Eye OD|Olho direito|Öga hö|Øje dxt|Højre øje""",
     "Glnd_Lacrimal_L": """Tränendrüse links|Traenendruese_L|Glande lacrymale G|Ghiandola lacrimale sx
         |Glándula lagrimal izq|Tränendr. li|Traanklier links|LacrimalGland_L|Gl. lacrimalis li""",
     "OpticNrv_L": """Lt Optic Nerve|Sehnerv links|N. opticus li|Nervus opticus sinister|Nerf optique gauche|NO G
         |NOG|Nervo ottico sx|Nervio óptico izquierdo|Oogzenuw L|Linker oogzenuw|ON_L|LON|CN_II_L|OptNrv_L
         |Opticus_L|NOpticusL""",
     "OpticNrv_R": """Rechter Sehnerv|Nerf opt D|N.O. dx|N. óptico der|Gezichtszenuw re|RopticN|Optic_Nerve_R
-        |OpticNerveRight|RON""",
+        |OpticNerveRight|RON|Synnerv dx|Nervo óptico dir""",
     "Hippocampus_L": """Hippocampus li|Hippocampe gauche|Ippocampo sx|Hipocampo izq|Hippo_L|Hypocampus L
         |Hippokampus links""",
     "PTV": """PTV|ptv_54Gy|PTV1|PTV_5400|PTV High|PTV Boost|PTV_Hypophyse|PTV meningioma|PTV optic nerve|PTV50.4
@@ -48,7 +49,8 @@ NAMES = {
         |PTV ring|PTV_opt|optPTV|zPTV|dPTV|PTV+5mm|PTV_eval|PTV-GTV|PTV-Brainstem|PTV - Chiasma|PTV_crop|PTV-03
         |PTV ohne Hirnstamm|PTV sans TC|PTV meno tronco|Anillo PTV|Couronne PTV|PTV schil|PTV1-PTV2|Hirn-PTV
         |PTV_Hilfe|Brainstem_PTV|PTV minus BS|PTV_not_BS|Body-3mm|Trochlea_L|Colon L|<script>|=1+1|Brainstemx
-        |PTV-TC|PTV dosi|PTV_OTM|PTV sin tronco|PTV_noBS|Hip L""",
+        |PTV-TC|PTV dosi|PTV_OTM|PTV sin tronco|PTV_noBS|Hip L|Olhos|Synnerver|Ögon|Lillhjärna|Hjernehinde
+        |Hippocampus_L_S|Hippocampus_L_I|Eye_R_DIR|DIR_PTV|PTV hjälp|PTV uden tronco|PTV sem tronco|PTV_otim""",
 }
 
 

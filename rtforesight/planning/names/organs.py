@@ -47,7 +47,8 @@ def _read(pieces: list[str]) -> tuple[str, int] | None:
         words, corrected = found
         liberties += corrected + 2 * len(LOOSE_WORDS.intersection(words))
         meanings += [meaning for word in words for meaning in INITIALS.get(word) or [MEANINGS[word]]]
-    sides = {meaning for meaning in meanings if meaning in SIDES}
+    # A second word for a side is something else, as in Hippocampus_L_S (superior) or Eye_R_DIR (deformed).
+    sides = [meaning for meaning in meanings if meaning in SIDES]
     phrase = tuple(sorted(m for m in meanings if m not in (*sides, "filler", "of")))
     organ = PHRASES.get(phrase) or PHRASES.get(tuple(meaning for meaning in phrase if meaning != "whole"))
     if organ is None or len(sides) != (organ in PAIRED_ORGANS):

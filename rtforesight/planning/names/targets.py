@@ -13,11 +13,13 @@ _MADE_FROM = re.compile(
     r"""opt(?!i[ckq])|ott(?!ic)|ring|shell|wall|rind|eval|avoid|prv|crop|clip|trim|edit|minus|overl|outside|inside
     |margin|expan|inner|outer|only|excl|without|help|dummy|temp(?!or)|test(?!a)|copy|block|flash|dvh|bolus|skin|push|hot|cold
     |hilf|schale|saum|ohne|uberl|ueberl|ausser|kopie|anneau|couronne|marge|moins|sans|hors|inters|anello|guscio|meno
-    |dosi(?![a-z])|otm(?![a-z])|senza|fuori|sovra|anillo|corona(?!l)|fuera|solap|schil|zonder|buiten|hulp|oar|isodos""",
+    |dosi(?![a-z])|otm(?![a-z])|senza|fuori|sovra|anillo|corona(?!l)|fuera|solap|schil|zonder|buiten|hulp|oar|isodos
+    |hja?e?lp|otim""",
     re.VERBOSE,
 )
 _MADE_FROM_WORD = re.compile(
     "in|and|or|not|no|out|sub|ex|exp|ext|mm|cm|old|alt|oud|ps|ovl|ol|diff|aux|mod|rand|und|et|e|y|en|min|ev|air|wo"
+    "|sem|fora|anel|utan|uden|uten|skal|och"
 )
 # What may stand before a target's letters. Anything else there is likely to be an organ that it is cut from.
 _QUALIFIER = re.compile(
@@ -37,8 +39,8 @@ def target_kind(name: str) -> str | None:
         return None
     before, after = name[: mentions[0].start()], name[mentions[0].end() :]
     leading = chunks(before, at_capitals=False)
-    # A lone small letter, as in dPTV or zPTV, marks a planner's own helper.
-    if not all(_QUALIFIER.fullmatch(word) or (word in SIDE_WORDS and word != before) for word in leading):
+    # A lone small letter, as in dPTV or zPTV, marks a planner's own helper, and DIR a deformed copy.
+    if not all(_QUALIFIER.fullmatch(word) or (word in SIDE_WORDS and word not in (before, "dir")) for word in leading):
         return None
     if re.search(r"\s-|-\s", before) or _subtracts_an_organ(after):
         return None

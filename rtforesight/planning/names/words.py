@@ -7,6 +7,7 @@ from functools import lru_cache
 from rtforesight.planning.names.vocabulary import INITIALS, MEANINGS, SIDE_WORDS, SIDES
 
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_UNDECOMPOSED = str.maketrans({"œ": "oe", "Œ": "Oe", "ß": "ss", "ø": "o", "Ø": "O", "æ": "ae", "Æ": "Ae"})
 _LONGEST_NAME = 80
 _SHORTEST_MISTYPED = 6
 # Other initials end too many words to be believed without a space or a capital before them.
@@ -15,7 +16,7 @@ _GLUED_LETTERS = "lrnb"
 
 def plain(name: str) -> str:
     """Without accents and ligatures, and no longer than a name can be."""
-    text = name[:_LONGEST_NAME].replace("œ", "oe").replace("Œ", "Oe").replace("ß", "ss")
+    text = name[:_LONGEST_NAME].translate(_UNDECOMPOSED)
     return "".join(letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
 
 
