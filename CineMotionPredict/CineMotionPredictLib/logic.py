@@ -19,7 +19,7 @@ from CineMotionPredictLib.work import exporting, forecasting, importing, samples
 from rtforesight.common.errors import InputError, Notice
 from rtforesight.common.files import PathLike
 from rtforesight.motion.forecasters.protocol import MODELS, TORCH_MODELS
-from rtforesight.motion.gating import DEFAULT_RULE, GatingRule
+from rtforesight.motion.gating_rule import DEFAULT_RULE, GatingRule
 from rtforesight.slicer_support.jobs import Job
 from rtforesight.slicer_support.results import Results
 

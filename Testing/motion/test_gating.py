@@ -43,6 +43,24 @@ def test_outlines_gate_on_area():
     assert curve.duty_cycle == pytest.approx([0.2, 0.7], abs=0.02)
 
 
+def test_a_missing_sideways_position_is_not_taken_for_the_centre():
+    outlines = motion.Outlines(np.pad(np.ones((40, 40), bool), 6), np.ones((52, 52), bool), 0.5)
+    aside = replace(TRIANGLE, outlines=outlines, ap_mm=np.where(TIME_S < 40, 9.0, np.nan))
+    assert motion.gate(replace(UNPREDICTED, trace=aside), predicted=False).duty_cycle == 0
+
+
+def test_one_stray_sideways_position_does_not_move_the_centre():
+    ap_mm = np.where(np.arange(len(TIME_S)) == np.abs(TRIANGLE.si_mm).argmin(), 8.0, 0)
+    replay = replace(UNPREDICTED, trace=replace(TRIANGLE, ap_mm=ap_mm))
+    assert motion.gate(replay, motion.GatingRule(2, 0, 0, centre_mm=0)).residual_95_mm < 2.01
+
+
+def test_a_centre_that_outlines_would_ignore_is_refused():
+    outlined = replace(TRIANGLE, outlines=motion.Outlines(np.ones((4, 4), bool), np.ones((4, 4), bool), 1))
+    with pytest.raises(InputError, match="drawn boundary"):
+        motion.gate(replace(UNPREDICTED, trace=outlined), motion.GatingRule(centre_mm=4))
+
+
 def test_a_latency_beyond_the_forecasts_is_refused():
     with pytest.raises(InputError, match="750 ms"):
         motion.gate(UNPREDICTED, motion.GatingRule(latency_on_ms=900))

@@ -1,46 +1,20 @@
 """What a forecast's error means for a gated treatment."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from rtforesight.common.errors import InputError
-from rtforesight.motion.forecasters.protocol import HORIZONS_MS
 from rtforesight.motion.forecasters.replay import Replay
-from rtforesight.motion.sampling import LONGEST_STEP, measured_at, row_at, sample_times
-from rtforesight.motion.trace import Outlines, Trace
+from rtforesight.motion.forecasters.scoring import percentile_95
+from rtforesight.motion.gating_rule import DEFAULT_RULE, GatingRule, Region
+from rtforesight.motion.sampling import LONGEST_STEP, along_curves, measured_at, row_at, sample_times
+from rtforesight.motion.trace import Trace
 
 MARGINS_MM = (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
 RESIDUAL_NOTE = "The residual is in the imaging plane only, and is not a PTV margin."
-_USUAL_MARGIN_MM = 3.0
 _CLOCK_HZ = 40
-
-
-@dataclass(frozen=True)
-class GatingRule:
-    """With outlines, the beam may be on while at most `allowed_outside` of the target's area is outside the boundary;
-    without, while the target is within the margin of `centre_mm`. Latencies run from the sample to the beam.
-    """
-
-    margin_mm: float | None = None
-    """Around the target. None is the boundary as drawn, or a window of ±3 mm."""
-    latency_on_ms: float = 500
-    latency_off_ms: float = 250
-    allowed_outside: float = 0.05
-    centre_mm: float | None = None
-    """Of a position window. None is where the target spends most time."""
-
-    def __post_init__(self) -> None:
-        limits = {"margin_mm": 50, "latency_on_ms": 1000, "latency_off_ms": 1000, "allowed_outside": 1}
-        for name, most in limits.items():
-            if (value := getattr(self, name)) is not None and not 0 <= value <= most:
-                raise InputError(f"{value:g} is outside the range from 0 to {most}.", setting=name)
-
-    @property
-    def horizons_ms(self) -> tuple[int, ...]:
-        """The forecasts that cover these latencies."""
-        return HORIZONS_MS if max(self.latency_on_ms, self.latency_off_ms) <= max(HORIZONS_MS) else (*HORIZONS_MS, 1000)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,105 +40,78 @@ class GatingCurve:
     residual_95_mm: np.ndarray
 
 
-DEFAULT_RULE = GatingRule()
-
-
 def gate(replay: Replay, rule: GatingRule = DEFAULT_RULE, predicted: bool = True) -> Gating:
     """Gates on the replay's forecasts, or on the last measurement. Gaps are beam-off, and pauses are left out."""
-    region = _Region(replay.trace, rule)
-    beam_on, on_target = _Timeline(replay, rule, predicted, replay.trace.time_s).states(region)
-    figures = _Timeline(replay, rule, predicted, sample_times(replay.trace, _CLOCK_HZ)).figures(region)
-    return Gating(beam_on, on_target, *figures, region.description)
+    rows = _Timeline(replay, rule, predicted, replay.trace.time_s)
+    beam_on, on_target = rows.states(rule.margin_mm)
+    figures = gating_figures(replay, rule, predicted, [rule.margin_mm])[0]
+    return Gating(beam_on, on_target, *figures, rows.region.describe(rule.margin_mm))
 
 
 def gating_curve(
     replay: Replay, rule: GatingRule = DEFAULT_RULE, predicted: bool = True, margins_mm: Sequence[float] = MARGINS_MM
 ) -> GatingCurve:
+    margins = [GatingRule(margin_mm).margin_mm for margin_mm in margins_mm]
+    return GatingCurve(np.array(margins, float), *np.transpose(gating_figures(replay, rule, predicted, margins)))
+
+
+def gating_figures(
+    replay: Replay, rule: GatingRule, predicted: bool, margins_mm: Sequence[float | None]
+) -> list[tuple[float, float, float]]:
+    """The duty cycle, the time off target and the residual at each margin, on a clock finer than the samples."""
     timeline = _Timeline(replay, rule, predicted, sample_times(replay.trace, _CLOCK_HZ))
-    figures = [timeline.figures(_Region(replay.trace, replace(rule, margin_mm=margin))) for margin in margins_mm]
-    return GatingCurve(np.array(margins_mm, float), *np.transpose(figures))
-
-
-class _Region:
-    """Where the target may be while the beam is on."""
-
-    def __init__(self, trace: Trace, rule: GatingRule) -> None:
-        self._allowed_outside = rule.allowed_outside
-        self._margin_mm = _USUAL_MARGIN_MM if rule.margin_mm is None else rule.margin_mm
-        self._outlines = trace.outlines
-        if trace.outlines is None:
-            self.centre_mm = _most_visited(trace.si_mm) if rule.centre_mm is None else rule.centre_mm
-            self.description = f"position within {self._margin_mm:g} mm of {self.centre_mm:.1f} mm"
-            return
-        self.centre_mm = 0.0
-        boundary = "the boundary as drawn"
-        if rule.margin_mm is not None:
-            self._outlines = _with_margin(trace.outlines, rule.margin_mm)
-            boundary = f"a {rule.margin_mm:g} mm margin"
-        self.description = f"at most {100 * rule.allowed_outside:g} % of the target's area outside {boundary}"
-
-    def holds(self, si_mm: np.ndarray, ap_mm: np.ndarray) -> np.ndarray:
-        if self._outlines is None:
-            return np.abs(si_mm - self.centre_mm) <= self._margin_mm
-        return self._outlines.outside_fraction(si_mm, ap_mm) <= self._allowed_outside + 1e-9
+    return [timeline.figures(margin_mm) for margin_mm in margins_mm]
 
 
 class _Timeline:
     """At each time: where the target was, and where the beam-on and beam-off signals took it to be."""
 
     def __init__(self, replay: Replay, rule: GatingRule, predicted: bool, time_s: np.ndarray) -> None:
-        trace = replay.trace
+        trace, self.region = replay.trace, Region(replay.trace, rule)
         for name in ("latency_on_ms", "latency_off_ms"):
             if predicted and getattr(rule, name) > max(replay.horizons_ms):
                 raise InputError(f"These forecasts reach only {max(replay.horizons_ms)} ms ahead.", setting=name)
-        ap_mm = np.zeros(len(trace)) if trace.ap_mm is None else trace.ap_mm
-        if trace.outlines is None and np.isfinite(ap_mm).any():
-            ap_mm = ap_mm - ap_mm[np.nanargmin(np.abs(trace.si_mm - _Region(trace, rule).centre_mm))]
-        self._actual = measured_at(trace, time_s), measured_at(trace, time_s, np.nan_to_num(ap_mm))
+        self._si_mm, self._ap_mm = np.zeros((2, 3, len(time_s)))
+        self._si_mm[0], ap_mm = measured_at(trace, time_s), np.zeros(len(trace))
+        if trace.ap_mm is not None and np.isfinite(trace.ap_mm + trace.si_mm).any():
+            ap_mm = self._ap_from_centre(trace, trace.ap_mm)
+            self._ap_mm[0] = np.interp(time_s, trace.time_s, ap_mm)
+        self._residual_mm = np.hypot(self._si_mm[0] - self.region.centre_mm, self._ap_mm[0])
         self._on_is_slower = rule.latency_on_ms >= rule.latency_off_ms
-        self._believed = []
-        for latency_ms in (rule.latency_on_ms, rule.latency_off_ms):
+        segment = trace.segment[row_at(trace, time_s)]
+        for signal, latency_ms in enumerate((rule.latency_on_ms, rule.latency_off_ms), 1):
             known = row_at(trace, time_s - latency_ms / 1000)
             age_s = time_s - trace.time_s[known]
-            usable = (known >= 0) & (trace.segment[known] == trace.segment[row_at(trace, time_s)])
-            usable &= np.isfinite(trace.si_mm[known]) & ((age_s - latency_ms / 1000) * trace.rate_hz < LONGEST_STEP)
+            usable = (known >= 0) & (trace.segment[known] == segment) & np.isfinite(trace.si_mm[known])
+            usable &= (age_s - latency_ms / 1000) * trace.rate_hz < LONGEST_STEP
             si_mm = _along_forecast(replay, known, age_s) if predicted else trace.si_mm[known]
-            self._believed.append((np.where(usable, si_mm, np.nan), np.nan_to_num(ap_mm[known])))
+            self._si_mm[signal], self._ap_mm[signal] = np.where(usable, si_mm, np.nan), ap_mm[known]
 
-    def states(self, region: _Region) -> tuple[np.ndarray, np.ndarray]:
-        first, second = (region.holds(*position) for position in self._believed)
+    def states(self, margin_mm: float | None) -> tuple[np.ndarray, np.ndarray]:
+        on_target, first, second = self.region.holds(self._si_mm, self._ap_mm, margin_mm)
         # Either way the beam starts one latency after the target enters, and stops the other after it leaves.
         beam_on = first & second if self._on_is_slower else first | second
-        return beam_on & np.isfinite(self._actual[0]), region.holds(*self._actual)
+        return beam_on & np.isfinite(self._si_mm[0]), on_target
 
-    def figures(self, region: _Region) -> tuple[float, float, float]:
-        beam_on, on_target = self.states(region)
-        if not beam_on.any():
+    def figures(self, margin_mm: float | None) -> tuple[float, float, float]:
+        beam_on, on_target = self.states(margin_mm)
+        if not (count := np.count_nonzero(beam_on)):
             return 0.0, np.nan, np.nan
-        residual_mm = np.hypot(self._actual[0] - region.centre_mm, self._actual[1])[beam_on]
-        return float(beam_on.mean()), float(1 - on_target[beam_on].mean()), float(np.percentile(residual_mm, 95))
+        off_target = np.count_nonzero(beam_on & ~on_target) / count
+        return float(count / len(beam_on)), float(off_target), percentile_95(self._residual_mm[beam_on])
+
+    def _ap_from_centre(self, trace: Trace, ap_mm: np.ndarray) -> np.ndarray:
+        """The last measured position. A window's centre is where the target usually is while it passes that height."""
+        known = np.flatnonzero(np.isfinite(ap_mm + trace.si_mm))
+        held_mm = ap_mm[known[np.maximum(known.searchsorted(np.arange(len(trace)), "right") - 1, 0)]]
+        if trace.outlines is not None:
+            return held_mm
+        nearest = known[np.argsort(np.abs(trace.si_mm[known] - self.region.centre_mm))[: len(known) // 10 + 1]]
+        return held_mm - np.median(ap_mm[nearest])
 
 
 def _along_forecast(replay: Replay, rows: np.ndarray, ahead_s: np.ndarray) -> np.ndarray:
     """Each row's forecast, interpolated between its horizons."""
-    order = np.argsort(replay.horizons_ms)
-    curves = np.column_stack([replay.trace.si_mm, replay.forecast_mm[:, order]])
-    place = np.interp(ahead_s * 1000, [0, *sorted(replay.horizons_ms)], np.arange(len(order) + 1))
-    knot = np.minimum(place.astype(int), len(order) - 1)
-    return curves[rows, knot] + (place - knot) * (curves[rows, knot + 1] - curves[rows, knot])
-
-
-def _most_visited(si_mm: np.ndarray) -> float:
-    """The middle of the narrowest range that holds a third of the samples: end of exhalation, or the breath-hold."""
-    ordered = np.sort(si_mm[np.isfinite(si_mm)])
-    third = len(ordered) // 3
-    start = np.argmin(ordered[third:] - ordered[: len(ordered) - third])
-    return float(ordered[start] + ordered[start + third]) / 2
-
-
-def _with_margin(outlines: Outlines, margin_mm: float) -> Outlines:
-    from scipy.ndimage import distance_transform_edt, find_objects
-
-    reach = margin_mm / outlines.mm_per_pixel
-    target = np.pad(outlines.target[find_objects(outlines.target.astype(np.uint8))[0]], int(reach) + 1)
-    return Outlines(target, distance_transform_edt(~target) <= reach + 0.25, outlines.mm_per_pixel)
+    knots_ms, columns = np.unique(replay.horizons_ms, return_index=True)
+    curves = np.column_stack([replay.trace.si_mm, replay.forecast_mm[:, columns]])
+    return along_curves(np.append(0, knots_ms / 1000), curves, rows, np.maximum(ahead_s, 0))

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from rtforesight.common.files import PathLike
 from rtforesight.common.report import new_figure, save_figure
 from rtforesight.motion.forecasters.replay import Replay
-from rtforesight.motion.gating import DEFAULT_RULE, GatingCurve, GatingRule, gating_curve
+from rtforesight.motion.gating import GatingCurve, gating_curve
+from rtforesight.motion.gating_rule import DEFAULT_RULE, GatingRule
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -10,9 +10,10 @@ from rtforesight.common.files import PathLike
 from rtforesight.common.progress import Progress, silent
 from rtforesight.motion.breath_holds import free_breathing_iqr_mm
 from rtforesight.motion.forecasters.catalogue import build_forecaster, find_model
-from rtforesight.motion.forecasters.protocol import FASTEST_HZ, HORIZONS_MS
+from rtforesight.motion.forecasters.protocol import FASTEST_HZ, HORIZONS_MS, SLOWEST_HZ
 from rtforesight.motion.forecasters.replay import Replay, replay
 from rtforesight.motion.forecasters.scoring import SCORED_FROM_S
+from rtforesight.motion.forecasters.update_time import time_updates
 from rtforesight.motion.preprocessing import SMALLEST_IQR_MM, prepare
 from rtforesight.motion.sampling import resample
 from rtforesight.motion.trace import Trace, usual_step
@@ -31,24 +32,32 @@ def predict(
     protocol: str = "causal",
     resample_hz: float | None = None,
     progress: Progress = silent,
+    timed: bool = False,
 ) -> Replay:
-    """Replays the trace through a model. With `resample_hz`, a faster trace is first sampled at that rate."""
+    """Replays the trace through a model. With `resample_hz`, a faster trace is first sampled at that rate.
+
+    If `timed`, some live updates are timed afterwards, for the result's `update_ms`.
+    """
     if np.isfinite(trace.si_mm).sum() < 2:
         raise InputError("A trace needs at least two measured positions.")
     if resample_hz is not None:
         trace = resample(trace, resample_hz)
-    elif trace.rate_hz > FASTEST_HZ:
+    if trace.rate_hz > FASTEST_HZ:
         message = f"The trace has {trace.rate_hz:.3g} samples per second, and the models take up to 30."
         raise InputError(message, setting="resample_hz", choices=(4, 8, 25))
+    if trace.rate_hz < SLOWEST_HZ:
+        raise InputError(f"The trace has {trace.rate_hz:.3g} samples per second, and the models need at least 1.")
     prepared, scale = prepare(trace, protocol)
     forecaster = build_forecaster(*find_model(model), opening_rate_hz(trace), horizons_ms, scale)
     result = replace(replay(prepared, forecaster, progress), protocol=protocol)
+    if timed:
+        result = replace(result, update_ms=time_updates(forecaster, prepared))
     return replace(result, warnings=(*trace.warnings, *_notices(result)))
 
 
 def opening_rate_hz(trace: Trace) -> float:
     """The rate of the first samples. That of the whole trace would let later times change earlier forecasts."""
-    return 1 / usual_step(trace.time_s[:_RATE_SAMPLES])
+    return min(max(1 / usual_step(trace.time_s[:_RATE_SAMPLES]), SLOWEST_HZ), FASTEST_HZ)
 
 
 def _notices(result: Replay) -> list[Notice]:

@@ -46,3 +46,11 @@ def resample(trace: Trace, rate_hz: float) -> Trace:
     segment = trace.segment[row_at(trace, time_s)]
     ap_mm = None if trace.ap_mm is None else measured_at(trace, time_s, trace.ap_mm)
     return Trace(time_s, measured_at(trace, time_s), segment, ap_mm, None, trace.outlines, trace.warnings)
+
+
+def along_curves(knots_s: np.ndarray, curves: np.ndarray, rows: np.ndarray, ahead_s: np.ndarray) -> np.ndarray:
+    """Reads each of `rows` of `curves`, which have a column for each knot. Past the last knot, a curve stays level."""
+    # Laid end to end, the curves take one interpolation.
+    span_s = knots_s[-1] + 1
+    laid_out_s = np.arange(0, span_s * (len(curves) - 0.5), span_s)[:, None] + knots_s
+    return np.interp(rows * span_s + np.minimum(ahead_s, knots_s[-1]), laid_out_s.ravel(), curves.ravel())

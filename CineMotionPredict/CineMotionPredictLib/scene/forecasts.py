@@ -18,6 +18,7 @@ from rtforesight.slicer_support.results import Results
 
 FORECAST = "forecast."
 _WEIGHTS = "RTForesight.Weights"
+_UPDATE = ("update_ms", "update_p99_ms")
 _KINDS = ("forecast", "low", "high")
 
 
@@ -30,7 +31,8 @@ def writeForecasts(results: Results, replays: Replays, weights: str) -> dict[str
         for kind in _KINDS:
             values = getattr(replay, f"{kind}_mm")
             columns |= {f"{kind}_{ms}ms_mm": values[:, index] for index, ms in enumerate(replay.horizons_ms)}
-        columns |= {"irregular": replay.irregular, "update_s": replay.update_s}
+        columns |= {"irregular": replay.irregular}
+        columns |= {key: np.full(len(replay.trace), ms) for key, ms in zip(_UPDATE, replay.update_ms, strict=True)}
         nodes[name] = writeColumns(results, FORECAST + name, f"Forecast, {name}", columns)
         nodes[name].SetAttribute(_WEIGHTS, weights)
     return nodes
@@ -64,4 +66,5 @@ def _replay(results: Results, columns: dict[str, Any]) -> Replay:
     horizons = tuple(int(found[1]) for name in columns if (found := re.fullmatch(r"forecast_(\d+)ms_mm", name)))
     forecast, low, high = (np.column_stack([columns[f"{kind}_{ms}ms_mm"] for ms in horizons]) for kind in _KINDS)
     trace = traceFrom(results, columns)
-    return Replay(trace, horizons, forecast, low, high, columns["irregular"] > 0, columns["update_s"])
+    median_ms, p99_ms = (float(columns[key][0]) for key in _UPDATE)
+    return Replay(trace, horizons, forecast, low, high, columns["irregular"] > 0, update_ms=(median_ms, p99_ms))

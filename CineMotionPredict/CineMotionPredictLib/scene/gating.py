@@ -8,7 +8,7 @@ import numpy as np
 from CineMotionPredictLib.scene.curves import MODEL_COLOURS, Curve, CurveChart
 from CineMotionPredictLib.scene.tables import writeColumns, writeRows
 from CineMotionPredictLib.work.forecasting import NO_PREDICTION, Gated
-from rtforesight.motion.gating import GatingRule
+from rtforesight.motion.gating_rule import GatingRule
 from rtforesight.slicer_support.charts import numberColumns
 from rtforesight.slicer_support.results import Results
 

@@ -127,7 +127,7 @@ class Follower:
         positions = np.array([(one.si_mm, one.low_mm, one.high_mm) for one in forecasts])
         forecast_mm, low_mm, high_mm = positions.swapaxes(0, 1)
         irregular = np.array([one.irregular for one in forecasts])
-        replay = Replay(trace, (self._horizon_ms,), forecast_mm, low_mm, high_mm, irregular, np.zeros(len(trace)))
+        replay = Replay(trace, (self._horizon_ms,), forecast_mm, low_mm, high_mm, irregular)
         points = scrolling.forecastPoints({self._name: replay}, slice(None), self._horizon_ms)
         points["measured"] = scrolling.brokenAtPauses(trace.time_s, trace.si_mm, trace.segment)
         start_s = max(self._now_s() - scrolling.WINDOW_S, 0)

@@ -103,12 +103,11 @@ class Playback:
 
     def _runningFigures(self, name: str) -> Floats:
         replay = self.replays[name]
-        column, update_ms = replay.horizons_ms.index(self.horizon_ms), 1000 * replay.update_s
+        column = replay.horizons_ms.index(self.horizon_ms)
         # Scoring every horizon of a long trace would stop the window.
         shown = replace(replay, horizons_ms=(self.horizon_ms,), forecast_mm=replay.forecast_mm[:, [column]])
         rmse = shown.running_rmse_mm, shown.running_none_rmse_mm
-        mean_ms = np.cumsum(update_ms) / np.arange(1, len(update_ms) + 1)
-        return np.column_stack([*rmse, mean_ms, np.maximum.accumulate(update_ms)])
+        return np.column_stack([*rmse, np.tile(replay.update_ms, (len(replay.trace), 1))])
 
     def _beamPoints(self, rows: slice) -> dict[str, Points]:
         if not (self._beam and self._lead):

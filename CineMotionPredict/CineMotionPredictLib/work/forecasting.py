@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from rtforesight.common.progress import Progress, portion
 from rtforesight.motion.forecasters.replay import Replay
-from rtforesight.motion.gating import Gating, GatingCurve, GatingRule, gate, gating_curve
+from rtforesight.motion.gating import Gating, GatingCurve, gate, gating_curve
+from rtforesight.motion.gating_rule import GatingRule
 from rtforesight.motion.trace import Trace
 
 NO_PREDICTION = "none"
@@ -33,7 +34,7 @@ def forecastAll(
     replays = {}
     for index, (name, model) in enumerate(models.items()):
         share = portion(progress, 0.9 * index / len(models), 0.9 * (index + 1) / len(models))
-        replays[name] = predict(trace, model, horizons_ms, resample_hz=resample_hz, progress=share)
+        replays[name] = predict(trace, model, horizons_ms, resample_hz=resample_hz, progress=share, timed=True)
     return replays, gateAll(replays, rule, portion(progress, 0.9, 1))
 
 

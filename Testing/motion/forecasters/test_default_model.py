@@ -45,7 +45,8 @@ def test_it_is_useful_within_seconds():
 
 def test_a_flat_line_stays_flat():
     replay = forecast(np.full(len(TRACE), 3.7))
-    np.testing.assert_allclose([replay.low_mm, replay.high_mm], 3.7)
+    np.testing.assert_allclose(replay.forecast_mm, 3.7)
+    np.testing.assert_allclose([replay.low_mm[24:], replay.high_mm[24:]], 3.7)
     assert not replay.irregular[20:].any()
 
 
@@ -84,6 +85,14 @@ def test_breath_holds_are_forecast_as_still():
         errors += replay.errors(settled[:, None])
         assert replay.irregular[settled].mean() < 0.05
     assert sum(e.rmse_mm for e in errors) < 1.2 * sum(e.none_rmse_mm for e in errors)
+
+
+def test_a_hold_is_recognised_within_a_second_and_a_half():
+    """The forecasts made then are for 750 ms later, when a mere rest between breaths would be over."""
+    time_s = np.arange(200) / 4
+    si_mm = 6 * np.cos(np.pi / 2 * np.minimum(time_s, 40))
+    moves_mm = forecast(si_mm, time_s).forecast_mm[165:170] - 6
+    np.testing.assert_allclose(moves_mm[:, 2], moves_mm[:, 0])
 
 
 def test_noise_is_irregular_and_breathing_is_not():

@@ -25,8 +25,8 @@ def test_the_online_lstm_forecasts_before_it_learns():
     trace = motion.Trace.from_samples(TRACE.time_s[:84], TRACE.si_mm[:84])
     offline, online = (motion.predict(trace, m, [500]).forecast_mm[:, 0] for m in ("offline-lstm", "online-lstm"))
     # Twenty seconds of inputs and the last one's two outputs are complete at row 81.
-    np.testing.assert_array_equal(offline[:82], online[:82])
-    assert offline[82] != online[82]
+    np.testing.assert_allclose(offline[:82], online[:82], atol=1e-5)
+    assert abs(offline[82] - online[82]) > 1e-3
 
 
 def test_training_windows_are_scaled_as_the_stream_scales_them():

@@ -1,4 +1,6 @@
+import itertools
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -19,6 +21,64 @@ def test_changing_the_future_changes_no_earlier_forecast(model):
     for name in ("forecast_mm", "low_mm", "high_mm", "irregular"):
         np.testing.assert_array_equal(getattr(first, name)[:cut], getattr(second, name)[:cut])
     assert (first.forecast_mm[cut] != second.forecast_mm[cut]).all()
+
+
+def eventful_trace(rate_hz, duration_s):
+    """With holds, jitter, dropped samples, a long gap, an announced pause, a couch shift and a glitch."""
+    trace, random = motion.simulate_breathing(3, duration_s, rate_hz, breath_holds=True), np.random.default_rng(0)
+    count = len(trace)
+    si_mm = np.where(random.random(count) < 0.05, np.nan, trace.si_mm)
+    si_mm[:2] = si_mm[count // 5 : count // 5 + 3 * rate_hz] = np.nan
+    si_mm[count // 3 :] += 80
+    si_mm[count // 2] += 300
+    time_s = trace.time_s + (np.arange(count) > 30) * random.uniform(0, 0.3 / rate_hz, count)
+    return motion.Trace(time_s, si_mm, (np.arange(count) > 0.7 * count).astype(int))
+
+
+@pytest.mark.parametrize(
+    ("model", "rate_hz", "duration_s"),
+    [
+        ("default", 4, 330),
+        ("default", 25, 30),
+        ("default", 1, 150),
+        ("none", 4, 100),
+        ("offline-lr", 8, 60),
+        ("online-lr", 8, 80),
+        ("offline-lstm", 4, 40),
+    ],
+)
+def test_a_replay_gives_what_live_updates_give(model, rate_hz, duration_s):
+    trace, forecaster = eventful_trace(rate_hz, duration_s), motion.forecaster(model, rate_hz, [200, 500, 750])
+    # With only the public methods, as a user's own forecaster has, it is replayed one sample at a time.
+    plain = SimpleNamespace(**{key: getattr(forecaster, key) for key in ("horizons_ms", "update", "pause", "reset")})
+    in_blocks, live = motion.replay(trace, forecaster), motion.replay(trace, plain)
+    for name in ("forecast_mm", "low_mm", "high_mm", "irregular"):
+        np.testing.assert_allclose(getattr(in_blocks, name), getattr(live, name), rtol=0, atol=1e-3)
+
+
+@pytest.mark.parametrize("model", ["default", "online-lr"])
+@pytest.mark.parametrize("cut", [40, 97, 171, 250])
+def test_not_even_rounding_depends_on_later_samples_or_on_where_the_trace_ends(model, cut):
+    trace = eventful_trace(4, 80)
+    later = np.arange(len(trace)) >= cut
+    changed = motion.Trace(trace.time_s + 0.2 * later, np.where(later, 500 - trace.si_mm, trace.si_mm), trace.segment)
+    ended = motion.Trace(trace.time_s[:cut], trace.si_mm[:cut], trace.segment[:cut])
+    first, *others = (motion.predict(t, model) for t in (trace, changed, ended))
+    for other, name in itertools.product(others, ("forecast_mm", "low_mm", "high_mm", "irregular")):
+        np.testing.assert_array_equal(getattr(first, name)[:cut], getattr(other, name)[:cut])
+
+
+@pytest.mark.parametrize("model", ["default", "none"])
+def test_the_interval_holds_from_the_first_sample(model):
+    openings = [motion.predict(motion.simulate_breathing(seed, 3), model) for seed in range(30)]
+    covered = np.array([(r.low_mm <= r.actual_mm) & (r.actual_mm <= r.high_mm) for r in openings])
+    assert covered[:, 0].mean() > 0.75
+    assert covered[:, :8].mean() > 0.8
+
+
+def test_sparse_first_samples_do_not_make_a_trace_too_slow():
+    time_s = np.append(np.arange(0, 45, 1.5), np.arange(45, 100, 0.25))
+    assert motion.predict(motion.Trace.from_samples(time_s, np.sin(time_s))).errors()[0].count
 
 
 def test_the_paper_protocol_does_read_the_future_and_says_so():

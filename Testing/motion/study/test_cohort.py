@@ -1,5 +1,6 @@
 import shutil
 
+import numpy as np
 import pytest
 
 from rtforesight import InputError, motion
@@ -28,6 +29,31 @@ def test_small_short_and_unreadable_recordings_are_left_out_by_name(tmp_path):
     cohort = read_cohort(tmp_path)
     assert [member.source.path.name for member in cohort.members] == ["good.csv"]
     assert sorted(notice.code for notice in cohort.left_out) == ["small-motion", "too-short", "unreadable"]
+
+
+def test_a_note_with_a_number_needs_no_rate_but_a_bare_trace_does(tmp_path):
+    write(tmp_path / "a" / "good.csv", 0)
+    (tmp_path / "readme.txt").write_text("cohort of 2024\n")
+    assert len(read_cohort(tmp_path).members) == 1
+    np.savetxt(tmp_path / "a" / "bare.csv", motion.simulate_breathing(1, 40).si_mm, header="si_mm", comments="")
+    with pytest.raises(InputError, match=r"bare\.csv") as refusal:
+        read_cohort(tmp_path)
+    assert refusal.value.setting == "rate_hz"
+
+
+def test_a_setting_that_every_recording_lacks_is_asked_for(tmp_path):
+    trace = motion.simulate_breathing(1, 40)
+    columns = np.column_stack([trace.time_s, trace.si_mm, -trace.si_mm])
+    np.savetxt(tmp_path / "a__1.csv", columns, delimiter=",", header="time_s,liver,skin", comments="")
+    with pytest.raises(InputError) as refusal:
+        read_cohort(tmp_path)
+    assert refusal.value.setting == "si_column"
+
+
+def test_a_name_is_one_subject_however_its_accent_is_stored(tmp_path):
+    write(tmp_path / "M\u00fcller__1.csv", 0)
+    write(tmp_path / "Mu\u0308ller__2.csv", 1)
+    assert len(subjects_of(read_cohort(tmp_path).members)) == 1
 
 
 def test_a_table_gives_the_rate_only_to_files_without_times(tmp_path):

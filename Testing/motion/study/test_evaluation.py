@@ -26,6 +26,8 @@ def test_the_csv_and_report_hold_the_results_and_no_identity(cli, cohort, tmp_pa
     assert result["results"][0]["rmse_mm"] == pytest.approx(np.mean([float(row["rmse_mm"]) for row in picked]))
     alone = motion.predict(motion.read_trace(result["recordings"][0]["path"]), resample_hz=4)
     assert float(picked[0]["rmse_mm"]) == pytest.approx(alone.errors()[0].rmse_mm)
+    assert all(0 < float(row["update_ms"]) <= float(row["update_p99_ms"]) for row in rows)
+    assert float(picked[0]["off_target"]) == pytest.approx(motion.gate(alone).off_target)
     assert all(words in page for words in ("Friedman", "Nemenyi", "not a PTV margin", "without breath-holds"))
     assert not any(planted in (table + page).lower() for planted in ("planted", "=1+1", "19470203", cohort.name))
 

@@ -38,7 +38,7 @@ def predict(
     as_json: JsonFlag = False,
     **settings: Any,
 ) -> None:
-    """Forecast a trace, sample by sample, and compare the errors with those of no prediction."""
+    """Forecast a trace from its past alone, and compare the errors with those of no prediction."""
     from rtforesight import motion as engine
 
     with progress_bar() as progress:
@@ -53,7 +53,6 @@ def predict(
         about = {"model": model, "protocol": protocol, "out": out, "samples": len(result.trace)}
         print_json(about | {"errors": errors, "irregular_share": irregular, "warnings": result.warnings})
         return
-    print(f"Model {model}, {protocol} protocol. Errors in mm; those of no prediction are in brackets.")
     rows = [
         (
             f"{e.horizon_ms} ms",
@@ -65,7 +64,9 @@ def predict(
         for e in errors
         if e.count
     ]
-    print_table(["Horizon", "RMSE", "Mean", "Maximum", "In the 90 % interval"], rows)
+    if rows:
+        print(f"Model {model}, {protocol} protocol. Errors in mm; those of no prediction are in brackets.")
+        print_table(["Horizon", "RMSE", "Mean", "Maximum", "In the 90 % interval"], rows)
     print(f"{irregular:.0%} of the forecasts were flagged as irregular.")
     print_warnings(result.warnings)
 

@@ -76,7 +76,9 @@ def evaluate(
     model_file: Annotated[Path | None, Option("--model-file", "--model", help="A file from `train`.")] = None,
     models: Models = None,
     protocol: Protocol = "causal",
-    horizons_ms: HorizonsMs = "250,500,750",
+    horizons_ms: Annotated[
+        str | None, Option(help="Separated by commas. [default: 250,500,750, or those in the model file]")
+    ] = None,
     resample_hz: Annotated[float, Option(help="Faster traces are sampled at this rate first.")] = 4,
     min_iqr_mm: MinIqrMm = 3.5,
     margin_mm: MarginMm = None,
@@ -101,7 +103,7 @@ def evaluate(
             model_file=model_file,
             models=_names(models),
             protocol=protocol,
-            horizons_ms=parse_horizons(horizons_ms),
+            horizons_ms=None if horizons_ms is None else parse_horizons(horizons_ms),
             resample_hz=resample_hz,
             min_iqr_mm=min_iqr_mm,
             rule=engine.GatingRule(margin_mm, latency_on_ms, latency_off_ms, allowed_outside),

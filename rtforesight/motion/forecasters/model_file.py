@@ -38,6 +38,10 @@ class ModelFile:
     def models(self) -> list[str]:
         return list(dict.fromkeys(key.partition("/")[0] for key in self.parts))
 
+    def horizons_ms(self, model: str) -> list[int]:
+        """Those that one of the paper's models was trained for."""
+        return sorted(int(key.partition("/")[2]) for key in self.parts if key.startswith(f"{model}/"))
+
     def save(self, path: PathLike) -> None:
         settings = {key: part.settings for key, part in self.parts.items()}
         header = {"version": FORMAT_VERSION, "protocol": self.protocol, "subjects": self.subjects, "parts": settings}

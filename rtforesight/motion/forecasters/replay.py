@@ -1,6 +1,6 @@
-"""A whole trace through a forecaster, one sample at a time."""
+"""A whole trace through a forecaster, as if its samples came one at a time."""
 
-import time
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,12 +9,11 @@ import numpy as np
 from rtforesight.common.errors import InputError, Notice
 from rtforesight.common.files import PathLike
 from rtforesight.common.progress import Progress, silent
-from rtforesight.common.table_writing import write_table
+from rtforesight.common.table_writing import write_numbers
 from rtforesight.motion.forecasters.protocol import Forecast, Forecaster
 from rtforesight.motion.forecasters.scoring import HorizonErrors, horizon_errors, outcomes, running_rmse, scored_rows
+from rtforesight.motion.forecasters.streaming import Forecasts, StreamingForecaster
 from rtforesight.motion.trace import Trace
-
-_PROGRESS_EVERY = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +26,10 @@ class Replay:
     low_mm: np.ndarray
     high_mm: np.ndarray
     irregular: np.ndarray
-    update_s: np.ndarray
     protocol: str = "causal"
     warnings: tuple[Notice, ...] = ()
+    update_ms: tuple[float, float] = (np.nan, np.nan)
+    """The median and the 99th percentile of the time that one live update takes, if that was measured."""
 
     @cached_property
     def actual_mm(self) -> np.ndarray:
@@ -67,12 +67,9 @@ class Replay:
     def save(self, path: PathLike) -> None:
         columns = {"time_s": self.trace.time_s, "si_mm": self.trace.si_mm}
         for kind, rows in (("forecast", self.forecast_mm), ("low", self.low_mm), ("high", self.high_mm)):
-            rounded = rows.round(6) + 0.0  # Adding zero turns −0 into 0.
-            columns |= {f"{kind}_{ms}ms_mm": rounded[:, column] for column, ms in enumerate(self.horizons_ms)}
-        columns |= {"irregular": self.irregular.astype(int), "segment": self.trace.segment}
-        columns["protocol"] = np.full(len(self.trace), self.protocol)
-        rows_of_cells = zip(*(column.tolist() for column in columns.values()), strict=True)
-        write_table(path, list(columns), rows_of_cells, signature="time_s,si_mm,forecast_")
+            columns |= {f"{kind}_{ms}ms_mm": rows[:, column] for column, ms in enumerate(self.horizons_ms)}
+        columns |= {"irregular": self.irregular, "segment": self.trace.segment}
+        write_numbers(path, {**columns, "protocol": self.protocol}, b"time_s,si_mm,forecast_")
 
 
 def replay(trace: Trace, forecaster: Forecaster, progress: Progress = silent) -> Replay:
@@ -80,17 +77,25 @@ def replay(trace: Trace, forecaster: Forecaster, progress: Progress = silent) ->
     if not np.isfinite(trace.si_mm).any():
         raise InputError("The trace holds no measured position.")
     forecaster.reset()
-    positions = np.empty((len(trace), 3, len(forecaster.horizons_ms)))
-    irregular, update_s = np.empty(len(trace), bool), np.empty(len(trace))
-    resumes = np.diff(trace.segment, prepend=trace.segment[:1]) != 0
-    samples = zip(trace.time_s.tolist(), trace.si_mm.tolist(), resumes.tolist(), strict=True)
-    for row, (time_s, si_mm, resumed) in enumerate(samples):
-        if row % _PROGRESS_EVERY == 0:
-            progress(row / len(trace), "Forecasting")
-        if resumed:
+    blocks: list[Forecasts] = []
+    done = 0
+    resumes = np.flatnonzero(np.diff(trace.segment)) + 1
+    for time_s, si_mm in zip(np.split(trace.time_s, resumes), np.split(trace.si_mm, resumes), strict=True):
+        if blocks:
             forecaster.pause()
-        start = time.perf_counter()
-        forecast = forecaster.update(time_s, si_mm)
-        update_s[row] = time.perf_counter() - start
-        positions[row], irregular[row] = (forecast.si_mm, forecast.low_mm, forecast.high_mm), forecast.irregular
-    return Replay(trace, forecaster.horizons_ms, positions[:, 0], positions[:, 1], positions[:, 2], irregular, update_s)
+        for block in _forecasts(forecaster, zip(time_s.tolist(), si_mm.tolist(), strict=True)):
+            progress(done / len(trace), "Forecasting")
+            blocks.append(block)
+            done += len(block.irregular)
+    forecast_mm, low_mm, high_mm, irregular = map(np.concatenate, zip(*blocks, strict=True))
+    return Replay(trace, forecaster.horizons_ms, forecast_mm, low_mm, high_mm, irregular)
+
+
+def _forecasts(forecaster: Forecaster, samples: Iterable[tuple[float, float]]) -> Iterator[Forecasts]:
+    if isinstance(forecaster, StreamingForecaster):
+        yield from forecaster.update_many(samples)
+        return
+    # A user's own forecaster need have only `update`.
+    for sample in samples:
+        one = forecaster.update(*sample)
+        yield Forecasts(np.array([one.si_mm]), np.array([one.low_mm]), np.array([one.high_mm]), [one.irregular])

@@ -32,9 +32,14 @@ def horizon_errors(horizon_ms: int, error_mm: np.ndarray, none_mm: np.ndarray, c
     if not len(error_mm):
         return HorizonErrors(horizon_ms, 0)
     ours, none = np.abs(error_mm), np.abs(none_mm)
-    figures = [np.sqrt(np.mean(ours**2)), ours.mean(), np.percentile(ours, 95), ours.max(), covered.mean()]
+    figures = [np.sqrt(np.mean(ours**2)), ours.mean(), percentile_95(ours), ours.max(), covered.mean()]
     figures += [np.sqrt(np.mean(none**2)), none.mean(), none.max()]
     return HorizonErrors(horizon_ms, len(ours), *map(float, figures))
+
+
+def percentile_95(values: np.ndarray) -> float:
+    """As `np.percentile`, at a tenth of its cost on a short trace."""
+    return float(np.interp(0.95 * (len(values) - 1), np.arange(len(values)), np.sort(values)))
 
 
 def outcomes(trace: Trace, horizons_ms: Sequence[int]) -> np.ndarray:

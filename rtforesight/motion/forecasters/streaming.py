@@ -1,37 +1,53 @@
-"""The one forecaster: it keeps the samples, asks a model for its curve, and adds intervals and the flag."""
+"""The one forecaster: it keeps the samples, asks a model for its curves, and adds intervals and the flag.
+
+Every stage works on a block of samples. A live update is a block of one.
+"""
 
 import math
-from collections.abc import Callable
-from typing import Protocol
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from rtforesight.common.errors import InputError
-from rtforesight.motion.forecasters.calibration import Calibration
-from rtforesight.motion.forecasters.history import History
+from rtforesight.motion.forecasters.calibration import Arrival, Calibration
+from rtforesight.motion.forecasters.history import Block, History
 from rtforesight.motion.forecasters.protocol import Forecast
 from rtforesight.motion.forecasters.regularity import Regularity
+from rtforesight.motion.sampling import along_curves
 from rtforesight.motion.trace import shortest_pause_s
 
-_STALE_S = 0.6
 _FARTHEST_MM = 1e12
+_LONGEST_WAIT_S = 60
 
 
 class Predictor(Protocol):
     knots_s: np.ndarray
     """The horizons that it forecasts, rising. Those between are interpolated."""
+    block_size: int
+    """How many samples it is quickest with."""
 
-    def predict(self, history: History) -> tuple[np.ndarray, np.ndarray | None]:
-        """The move from the latest sample to each knot, and if it knows, the mean error to expect. Both in mm."""
+    def predict(self, history: History, block: Block) -> tuple[np.ndarray, np.ndarray | float]:
+        """The move from each sample to each knot, and the mean error to expect, or NaN if it cannot say. In mm."""
 
 
 class LastPosition:
     """No prediction."""
 
     knots_s = np.array([1.0])
+    block_size = 64
 
-    def predict(self, history: History) -> tuple[np.ndarray, None]:
-        return np.zeros(1), None
+    def predict(self, history: History, block: Block) -> tuple[np.ndarray, float]:
+        return np.zeros((len(block.samples), 1)), math.nan
+
+
+class Forecasts(NamedTuple):
+    """One row for each sample, and one column for each horizon."""
+
+    si_mm: np.ndarray
+    low_mm: np.ndarray
+    high_mm: np.ndarray
+    irregular: list[bool]
 
 
 class StreamingForecaster:
@@ -46,51 +62,74 @@ class StreamingForecaster:
     def reset(self) -> None:
         self._predictor = self._new_predictor()
         self._knots_s = np.concatenate([[0], self._predictor.knots_s])
-        self._moves = np.zeros(len(self._knots_s))
-        self._spreads: np.ndarray | None = None
+        self._curves = np.full((1 + self._predictor.block_size, 2, len(self._knots_s)), np.nan)
+        """Positions and spreads at each knot: first those of the sample before the block, then the block's own."""
         self._history = History()
         self._calibrations = [Calibration(horizon_ms / 1000, self._rate_hz) for horizon_ms in self.horizons_ms]
-        self._regularity = Regularity(self._calibrations)
+        self._regularity = Regularity(self.horizons_ms)
         self.pause()
 
     def pause(self) -> None:
         self._time_s = self._measured_s = -math.inf
 
     def update(self, time_s: float, si_mm: float) -> Forecast:
-        time_s, si_mm = float(time_s), float(si_mm)
+        made = self._forecast([self._take(float(time_s), float(si_mm))], 1)
+        positions, low, high = (tuple(rows[0].tolist()) for rows in made[:3])
+        return Forecast(self._time_s, self.horizons_ms, positions, low, high, made.irregular[0])
+
+    def update_many(self, samples: Iterable[tuple[float, float]]) -> Iterator[Forecasts]:
+        """What `update` gives for each time and position, to rounding, a block at a time."""
+        size = self._predictor.block_size
+        arrivals: list[Arrival] = []
+        for time_s, si_mm in samples:
+            resumes = time_s - self._measured_s > self._pause_s and abs(si_mm) < _FARTHEST_MM
+            if len(arrivals) == size or (arrivals and resumes):
+                yield self._forecast(arrivals, size)
+                arrivals = []
+            arrivals.append(self._take(time_s, si_mm))
+        if arrivals:
+            yield self._forecast(arrivals, size)
+
+    def _take(self, time_s: float, si_mm: float) -> Arrival:
         if not self._time_s < time_s < math.inf:
             raise InputError(f"Time must increase, but {time_s:g} s follows {self._time_s:g} s. Pause or reset first.")
-        self._time_s = time_s
-        if abs(si_mm) < _FARTHEST_MM:
-            self._measure(time_s, si_mm)
-        return self._forecast(time_s)
-
-    def _measure(self, time_s: float, si_mm: float) -> None:
+        self._time_s, before = time_s, self._history.latest
         step_s = time_s - self._measured_s
-        follows_on = step_s <= self._pause_s
-        for calibration in self._calibrations:
-            if follows_on:
-                calibration.observe(self._measured_s, self._history.latest_mm, time_s, si_mm)
-            else:
-                calibration.pause()
+        if not abs(si_mm) < _FARTHEST_MM:
+            return Arrival(time_s, min(step_s, _LONGEST_WAIT_S), before, math.nan)
         self._measured_s = time_s
-        self._history.append(si_mm, step_s if follows_on else None)
-        self._moves[1:], self._spreads = self._predictor.predict(self._history)
+        sample = self._history.append(si_mm, step_s if step_s <= self._pause_s else None)
+        return Arrival(time_s, 0, sample, before.si_mm)
 
-    def _forecast(self, time_s: float) -> Forecast:
-        """While samples are being dropped, this reads further along the last curve."""
-        waited_s = min(time_s - self._measured_s, 60)
-        ahead_s = self._horizons_s + waited_s
-        positions = (self._history.latest_mm + np.interp(ahead_s, self._knots_s, self._moves)).tolist()
-        if self._spreads is None:
-            spreads = [c.usual_error_mm * min(1 + waited_s / c.horizon_s, 4) for c in self._calibrations]
-        else:
-            spreads = np.interp(ahead_s, self._knots_s[1:], self._spreads).tolist()
-        low, high = [], []
-        for calibration, position, spread in zip(self._calibrations, positions, spreads, strict=True):
-            low.append(position - calibration.factor * spread)
-            high.append(position + calibration.factor * spread)
-            if not waited_s:
-                calibration.expect(time_s, position, spread)
-        irregular = waited_s > _STALE_S or self._regularity.is_poor(self._history)
-        return Forecast(time_s, self.horizons_ms, tuple(positions), tuple(low), tuple(high), irregular)
+    def _forecast(self, arrivals: list[Arrival], size: int) -> Forecasts:
+        positions, spreads = self._read_curves(arrivals, size)
+        followed = [
+            list(calibration.follow(arrivals, *columns))
+            for calibration, *columns in zip(self._calibrations, positions.T.tolist(), spreads.T.tolist(), strict=True)
+        ]
+        irregular = [
+            self._regularity.is_poor(self._history, arrival, recent_mm)
+            for arrival, (_, recent_mm) in zip(arrivals, followed[self._regularity.watched], strict=True)
+        ]
+        half_widths = np.array([[half_mm for half_mm, _ in column] for column in followed]).T
+        return Forecasts(positions, positions - half_widths, positions + half_widths, irregular)
+
+    def _read_curves(self, arrivals: list[Arrival], size: int) -> np.ndarray:
+        """The positions and the spreads at each horizon. A dropped sample reads further along the last curve."""
+        samples, rows = [], []
+        for arrival in arrivals:
+            if not arrival.waited_s:
+                samples.append(arrival.latest)
+            # Where its positions and its spreads are, once `curves` is flattened.
+            rows.append((2 * len(samples), 2 * len(samples) + 1, arrival.waited_s))
+        curves = self._curves[: 1 + len(samples)]
+        if samples:
+            block = Block(samples, size)
+            curves[1:, 0, 1:], curves[1:, 1, 1:] = self._predictor.predict(self._history, block)
+            curves[1:, 0, 0], curves[1:, 1, 0] = 0, curves[1:, 1, 1]
+            curves[1:, 0] += block.si_mm[: len(samples), None]
+        columns = np.array(rows, float).T[..., None]
+        ahead_s = self._horizons_s + columns[2]
+        read = along_curves(self._knots_s, curves.reshape(-1, len(self._knots_s)), columns[:2], ahead_s)
+        curves[0] = curves[-1]
+        return read

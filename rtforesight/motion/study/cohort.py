@@ -1,4 +1,4 @@
-"""A cohort: recordings, each of a known subject."""
+"""A cohort: the recordings that are fit for a study, each of a known subject."""
 
 import hashlib
 from collections.abc import Sequence
@@ -11,36 +11,20 @@ import numpy as np
 from rtforesight.common.errors import InputError, Notice
 from rtforesight.common.files import PathLike
 from rtforesight.common.progress import Progress, silent
-from rtforesight.common.table_reading import read_records
 from rtforesight.common.workers import on_all_cores
 from rtforesight.motion.breath_holds import free_breathing_iqr_mm
 from rtforesight.motion.extraction import extract
 from rtforesight.motion.forecasters.protocol import SLOWEST_HZ
 from rtforesight.motion.forecasters.scoring import SCORED_FROM_S
-from rtforesight.motion.io.kinds import input_kind, recordings_in
+from rtforesight.motion.io.kinds import input_kind
 from rtforesight.motion.preprocessing import SMALLEST_IQR_MM
 from rtforesight.motion.settings import Settings
+from rtforesight.motion.study.sources import Source, list_sources
 from rtforesight.motion.trace import Trace
 
-_COLUMNS = {
-    "patient": ["subject", "id", "patient id", "subject id"],
-    "file": ["path", "video", "trace", "filename"],
-    "mm_per_pixel": ["scale", "pixel size", "scale mm per pixel"],
-    "rate_hz": ["rate", "fps", "frame rate"],
-}
-_SUBJECT_ENDS = "__"
 _MAY_BE_NO_TRACE = ("si_column", "time_column", "sheet")
 _SHORTEST_S = SCORED_FROM_S + 5
 _TABLES_PER_PROCESS = 200
-
-
-@dataclass(frozen=True, eq=False)
-class Source:
-    subject: str
-    """May be a name or an ID: show it, never store it. So may the path."""
-    path: Path
-    settings: dict[str, Any]
-    subject_is_guessed: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,10 +56,9 @@ class Cohort:
 def read_cohort(
     cohort: PathLike, min_iqr_mm: float = SMALLEST_IQR_MM, progress: Progress = silent, **settings: Any
 ) -> Cohort:
-    """From a folder with one subfolder per subject, or from a table of patient, file, scale and rate."""
     Settings(**settings)
     path = Path(cohort)
-    sources = _in_folder(path, settings) if path.is_dir() else _in_table(path, settings)
+    sources = list_sources(path, settings)
     few_tables = len(sources) < _TABLES_PER_PROCESS and all(source.path.suffix == ".csv" for source in sources)
     read: dict[Source, tuple[Trace, float] | InputError] = {}
     for source, result in on_all_cores(_read, sources, 1 if few_tables else None):
@@ -95,6 +78,9 @@ def read_cohort(
         else:
             members.append(Member(source, outcome[0]))
     if not members:
+        errors = [outcome for source in sources if isinstance(outcome := read[source], InputError)]
+        if len(errors) == len(sources) and (settled := [error for error in errors if error.setting]):
+            raise settled[0]
         small = any(notice.code == "small-motion" for notice in left_out)
         message = f"{path} holds no usable recording. {left_out[0].message if left_out else ''}".strip()
         raise InputError(message, setting="min_iqr_mm" if small else None)
@@ -105,30 +91,6 @@ def subjects_of(members: Sequence[Member]) -> list[str]:
     return list(dict.fromkeys(member.source.subject for member in members))
 
 
-def _in_folder(folder: Path, settings: dict[str, Any]) -> list[Source]:
-    """The subject is the subfolder or, for a file in none, the text before `__` in its name."""
-    sources = []
-    children = sorted(child for child in folder.iterdir() if child.is_dir() and not child.name.startswith("."))
-    nested = dict.fromkeys(path for child in children for path in recordings_in(child))
-    for path in nested | dict.fromkeys(path for path in recordings_in(folder) if path.parent == folder):
-        loose = path not in nested
-        subject = path.stem.partition(_SUBJECT_ENDS)[0] if loose else path.relative_to(folder).parts[0]
-        guessed = loose and _SUBJECT_ENDS not in path.stem
-        sources.append(Source(subject.casefold(), path, settings, guessed))
-    return sources
-
-
-def _in_table(table: Path, settings: dict[str, Any]) -> list[Source]:
-    sources = []
-    for record in read_records(table, _COLUMNS, required=["patient", "file"]):
-        if not (record["patient"] and record["file"]):
-            raise InputError(f"{record.where} needs both a patient and a file.")
-        path = table.parent / record["file"].replace("\\", "/")
-        own = {name: value for name in ("mm_per_pixel", "rate_hz") if (value := record.number(name)) is not None}
-        sources.append(Source(record["patient"].casefold(), path, settings | own))
-    return sources
-
-
 def _read(source: Source) -> tuple[Trace, float]:
     # A cohort's rate is for its videos, and must not replace the times that its tables hold.
     own_times: dict[str, Any] = {"rate_hz": None} if input_kind(source.path) == "trace" else {}
@@ -137,7 +99,10 @@ def _read(source: Source) -> tuple[Trace, float]:
     except InputError as error:
         if error.setting != "rate_hz" or not own_times:
             raise
-        trace = extract(source.path, **source.settings)
+        trace = extract(source.path, **source.settings | {"rate_hz": source.settings.get("rate_hz") or SLOWEST_HZ})
+        # A note with a number in it is too short at any rate, so no rate need be asked for.
+        if not source.settings.get("rate_hz") and trace.duration_s >= _SHORTEST_S:
+            raise
     return trace, free_breathing_iqr_mm(trace)
 
 

@@ -30,7 +30,10 @@ def split_by_subject(members: Sequence[Member], seed: int) -> Split:
         )
     subjects = sorted(subjects_of(members))
     if len(subjects) < 3:
-        raise InputError(f"Training, validation and test need a subject each, and {len(subjects)} can be used.")
+        raise InputError(
+            f"Training, validation and test need a patient each, and there are usable recordings of only "
+            f"{' and '.join(subjects)}. Each patient needs a subfolder, directly inside the cohort's folder."
+        )
     count = max(round(_HELD_OUT_SHARE * len(subjects)), 1)
     order = [subjects[index] for index in np.random.default_rng(seed).permutation(len(subjects))]
     groups = map(set, (order[2 * count :], order[count : 2 * count], order[:count]))

@@ -1,31 +1,67 @@
-"""An evaluation as one self-contained page. Subjects appear only as numbers."""
+"""An evaluation as a table and a self-contained page. Subjects appear only as numbers."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rtforesight.common.files import PathLike
+from rtforesight.common.errors import InputError
+from rtforesight.common.files import PathLike, check_replaceable, writing_set
 from rtforesight.common.report import Report, new_figure
+from rtforesight.common.table_writing import write_table
 from rtforesight.motion.forecasters.scoring import SCORED_FROM_S
 from rtforesight.motion.gating import RESIDUAL_NOTE
 from rtforesight.motion.gating_picture import gating_figure
-from rtforesight.motion.study.results import BREATH_HOLDS, subject_rmse
+from rtforesight.motion.study.results import BREATH_HOLDS, MEASURES, Evaluation, subject_rmse, update_times
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from rtforesight.motion.study.evaluation import Evaluation
+CSV, PAGE = "results.csv", "report.html"
+_MARKS = {".csv": b"subject,recording,protocol", ".html": b"RTForesight"}
 
 
-def write_report(evaluation: "Evaluation", left_out: Mapping[str, int], path: PathLike) -> None:
+def check_folder(out: Path) -> None:
+    if out.is_file():
+        raise InputError(f"{out} is a file. Name a folder for {CSV} and {PAGE}.")
+    for path in (out / CSV, out / PAGE):
+        check_replaceable(path, _MARKS[path.suffix])
+
+
+def write_study(evaluation: Evaluation, left_out: Mapping[str, int], out: PathLike) -> None:
+    """`left_out` counts the recordings that were, by reason."""
+    with writing_set(out, [CSV, PAGE], _MARKS) as draft:
+        _write_scores(evaluation, draft / CSV)
+        _write_page(evaluation, left_out, draft / PAGE)
+
+
+def _write_scores(evaluation: Evaluation, path: Path) -> None:
+    measures, times = ["horizon_ms", "count", *MEASURES], update_times(evaluation.scores)
+    rows = (
+        [
+            *(score.subject, score.recording, evaluation.protocol, score.model, holds),
+            *(getattr(errors, name) for name in measures),
+            *times[score.model],
+            *(score.gating[0] if score.gating else [None] * 3),
+        ]
+        for score in evaluation.scores
+        for holds in BREATH_HOLDS
+        for errors in score.errors[holds]
+    )
+    columns = ["subject", "recording", "protocol", "model", "breath_holds", *measures, "update_ms", "update_p99_ms"]
+    write_table(path, [*columns, "duty_cycle", "off_target", "residual_95_mm"], rows)
+
+
+def _write_page(evaluation: Evaluation, left_out: Mapping[str, int], path: PathLike) -> None:
     report = Report(f"Motion forecasting, {evaluation.protocol} protocol")
     subjects = len({subject for subject, *_ in evaluation.recordings})
     reasons = ", ".join(f"{count} {code.replace('-', ' ')}" for code, count in left_out.items()) or "none"
     report.paragraph(
         f"{len(evaluation.recordings)} recordings of {subjects} subjects, scored from {SCORED_FROM_S} s on. Left out: "
         f"{reasons}. Each figure is the mean of the recordings' own. Intervals are from a bootstrap over subjects. "
-        "Coverage is the share of outcomes inside the forecast's 90 % interval. The model none makes no prediction."
+        "Coverage is the share of outcomes inside the forecast's 90 % interval. The model none makes no prediction. "
+        "Update is the median time of a live update, after the longest recording."
     )
     report.warnings(evaluation.notes)
     for holds in BREATH_HOLDS:
@@ -43,7 +79,7 @@ def write_report(evaluation: "Evaluation", left_out: Mapping[str, int], path: Pa
     report.save(path)
 
 
-def _error_figure(evaluation: "Evaluation", holds: str) -> "Figure":
+def _error_figure(evaluation: Evaluation, holds: str) -> "Figure":
     figure = new_figure(10, 4)
     panels = figure.subplots(1, len(evaluation.horizons_ms), sharey=True, squeeze=False)[0]
     for column, (axes, horizon_ms) in enumerate(zip(panels, evaluation.horizons_ms, strict=True)):
@@ -59,7 +95,7 @@ def _error_figure(evaluation: "Evaluation", holds: str) -> "Figure":
     return figure
 
 
-def _add_tests(report: Report, evaluation: "Evaluation", holds: str) -> None:
+def _add_tests(report: Report, evaluation: Evaluation, holds: str) -> None:
     tests = [test for test in evaluation.tests if test.breath_holds == holds]
     if not tests:
         report.paragraph("Paired tests need at least two subjects and three models.")
@@ -73,7 +109,7 @@ def _add_tests(report: Report, evaluation: "Evaluation", holds: str) -> None:
     report.table(["Test", *(f"{test.horizon_ms} ms" for test in tests)], rows)
 
 
-def _add_gating(report: Report, evaluation: "Evaluation") -> None:
+def _add_gating(report: Report, evaluation: Evaluation) -> None:
     rule = evaluation.rule
     margin = "as drawn, or else 3 mm" if rule.margin_mm is None else f"{rule.margin_mm:g} mm"
     report.heading("Gating")

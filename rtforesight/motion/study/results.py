@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
-from rtforesight.common.files import PathLike
-from rtforesight.common.table_writing import write_table
+from rtforesight.common.errors import Notice
 from rtforesight.motion.forecasters.scoring import HorizonErrors
-from rtforesight.motion.gating import GatingCurve
+from rtforesight.motion.gating import MARGINS_MM, GatingCurve
+from rtforesight.motion.gating_rule import GatingRule
 from rtforesight.motion.study.statistics import PairedTests, bootstrap_interval, friedman_then_nemenyi
 from rtforesight.motion.study.trace_scores import TraceScore
 
 BREATH_HOLDS = ("with", "without")
-CSV_SIGNATURE = "subject,recording,protocol"
-_MEASURES = ("rmse_mm", "mean_mm", "p95_mm", "max_mm", "coverage")
+MEASURES = ("rmse_mm", "mean_mm", "p95_mm", "max_mm", "coverage")
 
 
 @dataclass(frozen=True)
@@ -47,15 +47,54 @@ class GatingResult:
     curve: GatingCurve
 
 
+@dataclass(frozen=True)
+class Evaluation:
+    protocol: str
+    horizons_ms: tuple[int, ...]
+    results: list[ModelResult]
+    tests: list[PairedTests]
+    rule: GatingRule
+    gating: list[GatingResult]
+    scores: list[TraceScore]
+    recordings: list[tuple[int, int, Path]]
+    """The key to the numbers: subject, recording and file. It is in no stored output."""
+    cohort_warnings: list[Notice]
+    notes: list[Notice]
+    """About the study as a whole. Unlike `cohort_warnings`, these hold no paths."""
+    csv_path: Path | None
+    report_path: Path | None
+
+    @property
+    def warnings(self) -> list[Notice]:
+        return self.cohort_warnings + self.notes
+
+    def table(self, breath_holds: str = "with") -> tuple[list[str], list[list[object]]]:
+        columns = ["Model", "Horizon (ms)", "RMSE (mm)", "95 % interval", "Mean", "95th pct.", "Maximum"]
+        rows: list[list[object]] = [
+            [
+                *(r.model, r.horizon_ms, r.rmse_mm),
+                f"{r.rmse_low_mm:.2f} to {r.rmse_high_mm:.2f}" if r.rmse_low_mm <= r.rmse_high_mm else None,
+                *(r.mean_mm, r.p95_mm, r.max_mm, f"{r.coverage:.1%}", f"{r.update_ms:.3g}"),
+            ]
+            for r in self.results
+            if r.breath_holds == breath_holds
+        ]
+        return [*columns, "Coverage", "Update (ms)"], rows
+
+    def gating_table(self) -> tuple[list[str], list[list[object]]]:
+        columns = ["Model", "Duty cycle (%)", "Beam-on time off target (%)", "95 % residual (mm)"]
+        return columns, [[g.model, 100 * g.duty_cycle, 100 * g.off_target, g.residual_95_mm] for g in self.gating]
+
+
 def model_results(scores: Sequence[TraceScore], models: Sequence[str], horizons_ms: Sequence[int]) -> list[ModelResult]:
     results = []
     for holds in BREATH_HOLDS:
         for column, horizon_ms in enumerate(horizons_ms):
             for model in models:
                 if found := scored(scores, model, holds, column):
-                    table = np.array([[getattr(errors, name) for name in _MEASURES] for _, errors in found])
+                    table = np.array([[getattr(errors, name) for name in MEASURES] for _, errors in found])
                     interval = bootstrap_interval(table[:, 0], np.array([score.subject for score, _ in found]))
-                    times = np.mean([(score.update_ms, score.update_p99_ms) for score, _ in found], axis=0)
+                    times = update_times(scores)[model]
                     figures = map(float, [*table.mean(axis=0), *interval, *times])
                     results.append(ModelResult(model, horizon_ms, holds, len(found), *figures))
     return results
@@ -75,13 +114,12 @@ def paired_tests(scores: Sequence[TraceScore], models: Sequence[str], horizons_m
 def gating_results(scores: Sequence[TraceScore], models: Sequence[str]) -> list[GatingResult]:
     results = []
     for model in models:
-        figures = [score.gating for score in scores if score.model == model and score.gating]
-        curves = [list(vars(score.curve).values()) for score in scores if score.model == model and score.curve]
-        if curves:
-            duty_cycle, off_target, residual_mm = _mean_of_known(figures).tolist()
-            results.append(
-                GatingResult(model, duty_cycle, off_target, residual_mm, GatingCurve(*_mean_of_known(curves)))
-            )
+        if figures := [score.gating for score in scores if score.model == model and score.gating]:
+            # A trace whose beam never came on has no time off target.
+            means = np.ma.masked_invalid(figures).mean(axis=0).filled(np.nan)
+            duty_cycle, off_target, residual_mm = means[0].tolist()
+            curve = GatingCurve(np.array(MARGINS_MM, float), *means[1:].T)
+            results.append(GatingResult(model, duty_cycle, off_target, residual_mm, curve))
     return results
 
 
@@ -97,21 +135,5 @@ def subject_rmse(scores: Sequence[TraceScore], model: str, holds: str, column: i
     return np.array([np.mean(by_subject[subject]) for subject in sorted(by_subject)])
 
 
-def write_scores(scores: Sequence[TraceScore], protocol: str, path: PathLike) -> None:
-    columns = [*CSV_SIGNATURE.split(","), "model", "breath_holds", "horizon_ms", "count", *_MEASURES]
-    rows = (
-        [
-            *(score.subject, score.recording, protocol, score.model, holds),
-            *(getattr(errors, name) for name in columns[5:]),
-            *(score.update_ms, score.update_p99_ms, *(score.gating or [None] * 3)),
-        ]
-        for score in scores
-        for holds in BREATH_HOLDS
-        for errors in score.errors[holds]
-    )
-    write_table(path, [*columns, "update_ms", "update_p99_ms", "duty_cycle", "off_target", "residual_95_mm"], rows)
-
-
-def _mean_of_known(rows: Sequence) -> np.ndarray:
-    """A trace whose beam never came on has no time off target."""
-    return np.ma.masked_invalid(rows).mean(axis=0).filled(np.nan)
+def update_times(scores: Sequence[TraceScore]) -> dict[str, tuple[float, float]]:
+    return {score.model: score.update_ms for score in scores if score.update_ms}

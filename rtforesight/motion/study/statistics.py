@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy import stats
 
 _RESAMPLES = 2000
 
@@ -32,6 +31,8 @@ def bootstrap_interval(values: np.ndarray, subjects: np.ndarray) -> tuple[float,
 
 def friedman_then_nemenyi(rmse: np.ndarray, models: list[str]) -> tuple[float, dict[str, float]]:
     """`rmse` has a row for each subject and a column for each of three or more models."""
+    from scipy import stats
+
     subjects, count = rmse.shape
     ranks = stats.rankdata(rmse, axis=1).mean(axis=0)
     friedman_p = float(stats.friedmanchisquare(*rmse.T).pvalue) if np.ptp(rmse, axis=1).any() else 1.0

@@ -80,8 +80,8 @@ def run_episodes(
     guesses = []
 
     def recall(moment: network.Moment) -> torch.Tensor:
-        guesses.append(moment.guess[..., 0, :])
-        values = network.lesson(moment, batch.seen_moves[..., None, :], _TORCH)
+        guesses.append(moment.draft[..., 0, : network.KNOTS])
+        values = network.lesson(moment.draft, batch.seen_moves[..., None, :], _TORCH)
         keys, values = (torch.nn.functional.pad(part.transpose(1, 2), (0, 0, 1, 0)) for part in (moment.key, values))
         attend = torch.nn.functional.scaled_dot_product_attention
         return attend(moment.query.transpose(1, 2), keys, values, bias[:, None], scale=1).transpose(1, 2)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rtforesight.motion.forecasters.default.window import KNOTS_S
-from rtforesight.motion.forecasters.history import STEP_S, History
+from rtforesight.motion.forecasters.history import STEP_S, History, Sample
 
 _JUMP_UNITS = 4.0
 """A third more than the whole depth of breathing, within 250 ms."""
@@ -15,20 +15,31 @@ class Jumps:
 
     def __init__(self) -> None:
         self._last_mm, self._unit_mm, self._jump_mm = 0.0, np.inf, 0.0
-        self._moves_mm = np.zeros(len(KNOTS_S))
+        self.expected_mm = np.zeros(len(KNOTS_S))
+        """The moves that were forecast at the last sample passed."""
 
-    def expect(self, history: History, moves_mm: np.ndarray, unit_mm: float) -> None:
-        self._last_mm, self._moves_mm, self._unit_mm = history.latest_mm, moves_mm, unit_mm
-
-    def absorb(self, history: History) -> float:
-        """The size of the jump to the latest sample, or 0."""
-        step_mm = history.latest_mm - self._last_mm
-        too_far = abs(step_mm) > _JUMP_UNITS * self._unit_mm * max(history.step_s / STEP_S, 1)
-        # A second jump the same way is motion after all, as when breathing starts from a flat line.
-        if too_far and history.now_s > _SETTLED_S and step_mm * self._jump_mm <= 0:
-            self._jump_mm = step_mm - float(np.interp(history.step_s, KNOTS_S, self._moves_mm))
-            history.shift_earlier(self._jump_mm)
-            return abs(self._jump_mm)
-        if not too_far:
+    def absorb(self, history: History, sample: Sample) -> float:
+        """The size of the jump to the next sample, or 0."""
+        step_mm = sample.si_mm - self._last_mm
+        if not self._too_far(sample):
             self._jump_mm = 0.0
+        # A second jump the same way is motion after all, as when breathing starts from a flat line.
+        elif step_mm * self._jump_mm <= 0:
+            self._jump_mm = step_mm - float(np.interp(sample.step_s, KNOTS_S, self.expected_mm))
+            history.shift_before(sample.now_s, self._jump_mm)
+            return abs(self._jump_mm)
         return 0.0
+
+    def pass_calm(self, samples: list[Sample], units_mm: list[float]) -> int:
+        """Passes the first sample and those up to the next jump, and gives their number."""
+        for count, sample in enumerate(samples):
+            if count:
+                if self._too_far(sample):
+                    return count
+                self._jump_mm = 0.0
+            self._last_mm, self._unit_mm = sample.si_mm, units_mm[count]
+        return len(samples)
+
+    def _too_far(self, sample: Sample) -> bool:
+        units = abs(sample.si_mm - self._last_mm) / self._unit_mm
+        return units > _JUMP_UNITS and units > _JUMP_UNITS * sample.step_s / STEP_S and sample.now_s > _SETTLED_S

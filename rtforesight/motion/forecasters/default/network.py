@@ -7,6 +7,8 @@ alike, with how far off its guess was at those, and corrects the guess.
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from rtforesight.motion.forecasters.default.window import INPUTS, KNOTS_S
 
 Array = Any
@@ -36,13 +38,16 @@ class Operations(NamedTuple):
     concatenate: Callable[..., Array]
 
 
-class Moment(NamedTuple):
-    """After any leading axes, `guess` has (1, knots), and the rest (heads, features)."""
+NUMPY = Operations(lambda x: (half := 0.5 * x) * (1 + np.tanh(half)), np.exp, np.concatenate)
 
-    guess: Array
+
+class Moment(NamedTuple):
+    """After any leading axes, each has (heads, `KEY`)."""
+
     query: Array
     key: Array
-    note: Array
+    draft: Array
+    """The first guess, a note and a one: what becomes a value once the outcome is known."""
 
 
 def forward(
@@ -69,10 +74,9 @@ def forward(
     return gain * (described[..., :KNOTS] + result[..., :KNOTS]), result[..., KNOTS:-1].clip(-6, 4) - 2
 
 
-def lesson(moment: Moment, moves: Array, ops: Operations) -> Array:
+def lesson(draft: Array, moves: Array, ops: Operations) -> Array:
     """The value to remember for a moment, once the moves that followed it are known."""
-    one = moment.key[..., -1:]
-    return ops.concatenate([3 * (moves - moment.guess).clip(-2, 2) * one, moment.note, one], -1)
+    return ops.concatenate([3 * (moves - draft[..., :KNOTS]).clip(-2, 2), draft[..., KNOTS:]], -1)
 
 
 def fading(age_s: Array) -> Array:
@@ -88,4 +92,5 @@ def _moment(described: Array, ops: Operations) -> Moment:
     one = 0 * size + 1
     query = sharpness * ops.concatenate([likeness, one, size], -1)
     key = ops.concatenate([likeness, size, one], -1)
-    return Moment(described[..., None, :KNOTS], query, key, heads[..., _LIKENESS:-1])
+    draft = ops.concatenate([described[..., None, :KNOTS] * one, heads[..., _LIKENESS:-1], one], -1)
+    return Moment(query, key, draft)

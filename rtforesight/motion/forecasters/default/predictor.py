@@ -1,94 +1,73 @@
 """The default model on a stream, in numpy."""
 
-from collections import deque
+from functools import partial
 
 import numpy as np
 
 from rtforesight.motion.forecasters.default import network
 from rtforesight.motion.forecasters.default.jumps import Jumps
-from rtforesight.motion.forecasters.default.window import INPUTS, KNOTS_S, LAGS_S, SIGNED, STILL_MM, describe
-from rtforesight.motion.forecasters.history import STEP_S, History, Ticker
+from rtforesight.motion.forecasters.default.memory import SIGNS, Memory
+from rtforesight.motion.forecasters.default.window import INPUTS, KNOTS_S, LAGS_S, SIGNED, describe
+from rtforesight.motion.forecasters.history import Block, History
 from rtforesight.motion.forecasters.model_file import Fitted
 
-_NUMPY = network.Operations(lambda x: (half := 0.5 * x) * (1 + np.tanh(half)), np.exp, np.concatenate)
-_SIGNS = np.array([[1], [-1]], np.float32)
-_BOTH_WAYS_UP = np.where(np.arange(INPUTS) < SIGNED, _SIGNS, 1)
+_BOTH_WAYS_UP = np.where(np.arange(INPUTS) < SIGNED, SIGNS, 1)
 _QUARTER, _HALF = np.searchsorted(KNOTS_S, [0.25, 0.5]).tolist()
-_HOLD_SAMPLES, _HOLD_RANGE = 10, 0.16
-_SLOTS = round(network.MEMORY_S / STEP_S)
+_HOLD_SAMPLES, _HOLD_RANGE = 6, 0.2
 
 
 class DefaultPredictor:
     """Averages over the members of the ensemble, and over the trace and its mirror image, so sign cannot matter."""
 
     knots_s = KNOTS_S
+    block_size = 48
 
     def __init__(self, fitted: Fitted, rate_hz: float) -> None:
         members = len(fitted.arrays["enter"])
         self._weights = {}
         for name, shape in network.LAYERS.items():
-            self._weights[name] = fitted.arrays[name].reshape(members, *shape)
-            self._weights[f"{name}_bias"] = fitted.arrays[f"{name}_bias"].reshape(members, 1, shape[1])
+            self._weights[name] = fitted.arrays[name].reshape(members, 1, *shape)
+            self._weights[f"{name}_bias"] = fitted.arrays[f"{name}_bias"].reshape(members, 1, 1, shape[1])
+        # Once it has freed an array this large, glibc stops paging every block's arrays in anew, which costs a quarter.
+        np.empty(2**20)
         self._rate_hz = rate_hz
-        self._memory = _Memory(members)
+        self._memory = Memory(members)
         self._jumps = Jumps()
 
-    def predict(self, history: History) -> tuple[np.ndarray, np.ndarray]:
-        jump_mm = self._jumps.absorb(history)
-        past_mm = history.at(history.now_s - LAGS_S)[None]
-        inputs, units_mm = describe(past_mm, np.array([history.unbroken_s]), np.array([history.step_s]), self._rate_hz)
-        unit_mm = units_mm.item()
-        self._memory.learn(history, follows_on=history.unbroken_s > 0 and not jump_mm)
-        moves, log_spreads = network.forward(
-            self._weights, inputs * _BOTH_WAYS_UP, lambda moment: self._memory.recall(moment, history, unit_mm), _NUMPY
-        )
-        share = np.float64(unit_mm / (2 * len(moves)))
-        moves_mm = _steadied(share * (moves * _SIGNS).sum((0, 1)), past_mm[0], unit_mm)
-        self._jumps.expect(history, moves_mm, unit_mm)
-        return moves_mm, share * np.exp(log_spreads).sum((0, 1)) + jump_mm
+    def predict(self, history: History, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        """A jump changes the history that later samples see, so the block is taken up again from there."""
+        moves_mm, spreads_mm = self._up_to_a_jump(history, block)
+        if rest := block.samples[len(moves_mm) :]:
+            later_moves_mm, later_spreads_mm = self.predict(history, Block(rest, block.size))
+            return np.vstack([moves_mm, later_moves_mm]), np.vstack([spreads_mm, later_spreads_mm])
+        return moves_mm, spreads_mm
+
+    def _up_to_a_jump(self, history: History, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        jump_mm = self._jumps.absorb(history, block.samples[0])
+        if jump_mm or not block.samples[0].unbroken_s:
+            self._memory.forget_waiting()
+        past_mm = history.at(block.now_s[:, None] - LAGS_S)
+        inputs, unit_mm = describe(past_mm, block.unbroken_s, block.step_s, self._rate_hz)
+        units_mm = unit_mm[:, 0].tolist()
+        count = self._jumps.pass_calm(block.samples, units_mm)
+        recall = partial(self._memory.recall, history, block, count, units_mm)
+        moves, log_spreads = network.forward(self._weights, inputs * _BOTH_WAYS_UP, recall, network.NUMPY)
+
+        share = unit_mm / (2 * len(moves))
+        moves_mm = (share * (moves * SIGNS).sum((0, 1)))[:count]
+        spreads_mm = (share * np.exp(log_spreads).sum((0, 1)))[:count]
+        _steady(moves_mm, past_mm, units_mm)
+        if jump_mm:
+            spreads_mm[0] += jump_mm
+        self._jumps.expected_mm = moves_mm[-1]
+        return moves_mm, spreads_mm
 
 
-def _steadied(moves_mm: np.ndarray, past_mm: np.ndarray, unit_mm: float) -> np.ndarray:
+def _steady(moves_mm: np.ndarray, past_mm: np.ndarray, units_mm: list[float]) -> None:
     """In a breath-hold, the longer horizons follow the 250 ms one. Left alone, they hedge against the hold's end."""
-    recent_mm = past_mm[:_HOLD_SAMPLES].tolist()
-    # A clear forecast of motion means that the network has seen the hold begin to end.
-    stir_mm = max(max(recent_mm) - min(recent_mm), 2 * abs(moves_mm[_HALF]))
-    held = min(2 - stir_mm / (_HOLD_RANGE * unit_mm), 1)
-    if held > 0:
-        moves_mm[_QUARTER:] += held * (moves_mm[_QUARTER] - moves_mm[_QUARTER:])
-    return moves_mm
-
-
-class _Memory:
-    """The last minutes' moments, each with what followed it. Slot 0 stands for recalling nothing."""
-
-    def __init__(self, members: int) -> None:
-        self._keys = np.zeros((members, 2, network.HEADS, network.KEY, 1 + _SLOTS), np.float32)
-        self._values = np.zeros((members, 2, network.HEADS, 1 + _SLOTS, network.KEY), np.float32)
-        self._times_s = np.zeros(1 + _SLOTS)
-        self._lessons = 0
-        self._ticker = Ticker()
-        self._waiting: deque[tuple[float, float, float, network.Moment]] = deque()
-
-    def learn(self, history: History, follows_on: bool) -> None:
-        if not follows_on:
-            self._waiting.clear()
-        while self._waiting and history.now_s - self._waiting[0][0] >= KNOTS_S[-1] - 1e-3:
-            time_s, si_mm, unit_mm, moment = self._waiting.popleft()
-            moves = ((history.at(time_s + KNOTS_S) - si_mm) / unit_mm).clip(-100, 100).astype(np.float32)
-            slot = 1 + self._lessons % _SLOTS
-            self._keys[..., slot], self._times_s[slot] = moment.key, time_s
-            self._values[..., slot, :] = network.lesson(moment, _SIGNS[:, None] * moves, _NUMPY)
-            self._lessons += 1
-
-    def recall(self, moment: network.Moment, history: History, unit_mm: float) -> np.ndarray:
-        if self._ticker.ticks(history.now_s) and unit_mm > STILL_MM:
-            self._waiting.append((history.now_s, history.latest_mm, unit_mm, moment))
-        used = 1 + min(self._lessons, _SLOTS)
-        scores = moment.query[..., None, :] @ self._keys[..., :used]
-        scores += network.fading((history.now_s - self._times_s[:used]).astype(np.float32))
-        scores[..., 0] = network.NOTHING_ALIKE
-        scores -= scores.max(-1, keepdims=True)
-        # The floor keeps the weights clear of subnormal numbers, which are many times slower.
-        weights = np.exp(np.maximum(scores, -30, out=scores), out=scores)
-        return weights @ self._values[..., :used, :] / weights.sum(-1, keepdims=True)
+    rows = zip(moves_mm[:, _HALF].tolist(), past_mm[:, :_HOLD_SAMPLES].tolist(), units_mm, strict=False)
+    for row, (move_mm, recent_mm, unit_mm) in enumerate(rows):
+        # A clear forecast of motion means that the network has seen the hold begin to end.
+        stir_mm = max(max(recent_mm) - min(recent_mm), 1.5 * abs(move_mm))
+        if (held := 2 - stir_mm / (_HOLD_RANGE * unit_mm)) > 0:
+            moves_mm[row, _QUARTER:] += min(held, 1) * (moves_mm[row, _QUARTER] - moves_mm[row, _QUARTER:])

@@ -1,5 +1,7 @@
 """What the network sees of the last 48 s: the same numbers whatever the offset, scale and rate."""
 
+import math
+
 import numpy as np
 
 KNOTS_S = np.array([0.04, 0.125, 0.25, 0.375, 0.5, 0.625, 0.75, 1.0, 1.25, 1.5])
@@ -47,6 +49,6 @@ def describe(
     inputs[:, :SIGNED] = filtered[:, :SIGNED].clip(-_CLIP, _CLIP)
     inputs[:, SIGNED : -2 - len(_AGES_S)] = np.log(np.abs(filtered[:, SIGNED:]) @ _POOLS + 0.003) + 2
     inputs[:, -2 - len(_AGES_S) : -2] = 2 * np.maximum(1 - unbroken_s[:, None] / _AGES_S, 0)
-    inputs[:, -2] = np.log(np.clip(step_s * rate_hz, 0.5, 8))
-    inputs[:, -1] = np.log(rate_hz / 4)
+    inputs[:, -2] = np.log((step_s * rate_hz).clip(0.5, 8))
+    inputs[:, -1] = math.log(rate_hz / 4)
     return inputs, unit_mm

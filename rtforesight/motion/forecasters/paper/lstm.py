@@ -36,22 +36,18 @@ class Lstm(torch.nn.Module):
 
 
 class OfflineLstm:
-    online = False
-
     def __init__(self, fitted: Fitted) -> None:
         self._network = Lstm(fitted.settings["layers"], fitted.settings["dropout"], len(fitted.arrays["output.bias"]))
         self._network.load_state_dict({name: torch.tensor(array) for name, array in fitted.arrays.items()})
         self._network.eval()
 
-    def predict(self, window: np.ndarray, recent: np.ndarray | None) -> float:
+    def predict(self, windows: np.ndarray, learning: list[int], lessons: np.ndarray) -> np.ndarray:
         with torch.no_grad(), one_thread():
-            return float(self._network(torch.from_numpy(window).float()[None])[0, -1])
+            return self._network(torch.from_numpy(windows).float())[:, -1].numpy()
 
 
 class OnlineLstm(OfflineLstm):
-    """Asked first and retrained afterwards, so that retraining adds no latency."""
-
-    online = True
+    """Asked first and retrained afterwards, so that retraining adds no latency. It takes blocks of one."""
 
     def __init__(self, fitted: Fitted) -> None:
         super().__init__(fitted)
@@ -59,11 +55,11 @@ class OnlineLstm(OfflineLstm):
         self._optimiser = torch.optim.Adam(self._network.parameters(), rate, weight_decay=decay, fused=True)
         self._lessons = 0
 
-    def predict(self, window: np.ndarray, recent: np.ndarray | None) -> float:
-        position = super().predict(window, None)
-        if recent is not None:
-            self._retrain(torch.from_numpy(recent).float())
-        return position
+    def predict(self, windows: np.ndarray, learning: list[int], lessons: np.ndarray) -> np.ndarray:
+        positions = super().predict(windows, learning, lessons)
+        if learning:
+            self._retrain(torch.from_numpy(lessons[0]).float())
+        return positions
 
     def _retrain(self, rows: torch.Tensor) -> None:
         self._lessons += 1

@@ -6,37 +6,38 @@ from rtforesight.motion.forecasters.model_file import Fitted
 
 
 def solve_ridge(inputs: np.ndarray, outputs: np.ndarray, penalty: float) -> np.ndarray:
-    """The coefficients, then the intercept, which is not penalised."""
-    mean = inputs.sum(axis=0) / len(inputs)
-    centred = inputs - mean
-    gram = centred.T @ centred
-    gram.flat[:: len(gram) + 1] += penalty
-    slopes = np.linalg.solve(gram, centred.T @ outputs)
-    return np.concatenate([slopes, [outputs.sum() / len(outputs) - mean @ slopes]])
+    """The coefficients, then the intercept, which is not penalised. Any leading axes are separate problems."""
+    count, length = inputs.shape[-2:]
+    design = np.ones((*inputs.shape[:-2], count, length + 1))
+    design[..., :length] = inputs
+    gram = design.mT @ design
+    gram.reshape(-1, (length + 1) ** 2)[:, : -1 : length + 2] += penalty
+    return np.linalg.solve(gram, design.mT @ outputs[..., None])[..., 0]
+
+
+def apply_ridge(coefficients: np.ndarray, windows: np.ndarray) -> np.ndarray:
+    return np.vecdot(windows, coefficients[..., :-1]) + coefficients[..., -1]
 
 
 class OfflineRidge:
-    online = False
-
     def __init__(self, fitted: Fitted) -> None:
-        self._coefficients = fitted.arrays["coefficients"].reshape(fitted.settings["length"] + 1)
+        self._coefficients = fitted.arrays["coefficients"].reshape(fitted.settings["length"] + 1).astype(float)
 
-    def predict(self, window: np.ndarray, recent: np.ndarray | None) -> float:
-        return float(window @ self._coefficients[:-1] + self._coefficients[-1])
+    def predict(self, windows: np.ndarray, learning: list[int], lessons: np.ndarray) -> np.ndarray:
+        return apply_ridge(self._coefficients, windows)
 
 
 class OnlineRidge:
     """Solved afresh, and then asked. Until it has 20 s to learn from, it repeats the last position."""
 
-    online = True
-
     def __init__(self, fitted: Fitted) -> None:
         self._penalty = float(fitted.settings["penalty"])
-        self._coefficients: np.ndarray | None = None
+        self._coefficients = np.eye(fitted.settings["length"] + 1)[-2:-1]
 
-    def predict(self, window: np.ndarray, recent: np.ndarray | None) -> float:
-        if recent is not None:
-            self._coefficients = solve_ridge(recent[:, : len(window)], recent[:, -1], self._penalty)
-        if self._coefficients is None:
-            return float(window[-1])
-        return float(window @ self._coefficients[:-1] + self._coefficients[-1])
+    def predict(self, windows: np.ndarray, learning: list[int], lessons: np.ndarray) -> np.ndarray:
+        solved = self._coefficients
+        if learning:
+            fresh = solve_ridge(lessons[..., : windows.shape[1]], lessons[..., -1], self._penalty)
+            self._coefficients = fresh[-1:]
+            solved = np.concatenate([solved, fresh])[np.searchsorted(learning, np.arange(len(windows)), "right")]
+        return apply_ridge(solved, windows)

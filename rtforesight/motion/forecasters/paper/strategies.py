@@ -6,47 +6,58 @@ from typing import Protocol
 import numpy as np
 
 from rtforesight.common.errors import InputError
-from rtforesight.motion.forecasters.history import STEP_S, History, Ticker
+from rtforesight.motion.forecasters.history import STEP_S, Block, History
 from rtforesight.motion.forecasters.model_file import Fitted, ModelFile
 from rtforesight.motion.forecasters.paper.ridge import OfflineRidge, OnlineRidge
-from rtforesight.motion.forecasters.paper.windows import LONGEST_WINDOW, SCALE_SAMPLES, RecentWindows
+from rtforesight.motion.forecasters.paper.windows import LENGTHS, LONGEST_WINDOW, SCALE_SAMPLES, RecentWindows
 from rtforesight.motion.preprocessing import Scale
 
 _LAGS_S = STEP_S * np.arange(SCALE_SAMPLES)[::-1]
 
 
 class Strategy(Protocol):
-    online: bool
+    def predict(self, windows: np.ndarray, learning: list[int], lessons: np.ndarray) -> np.ndarray:
+        """The scaled position at its horizon, for each window.
 
-    def predict(self, window: np.ndarray, recent: np.ndarray | None) -> float:
-        """The scaled position at its horizon. `recent`, when it is time to learn, has rows of inputs then outputs."""
+        At each row in `learning`, an online strategy learns from one of `lessons`: rows of inputs then outputs.
+        """
 
 
 class PaperPredictor:
     def __init__(self, name: str, file: ModelFile, horizons_ms: Sequence[int], scale: Scale | None) -> None:
         knots_ms = _knots_for(name, file, horizons_ms)
         self.knots_s = np.array(knots_ms) / 1000
+        self.block_size = 1 if name == "online-lstm" else 64
+        self._online = name.startswith("online")
         self._scale = scale
-        self._ticker = Ticker()
-        self._models: list[tuple[Strategy, RecentWindows]] = []
+        self._models: list[tuple[Strategy, int, RecentWindows]] = []
         for knot_ms in knots_ms:
             fitted = file.parts[f"{name}/{knot_ms}"]
-            recent = RecentWindows(fitted.settings["length"], steps_to(knot_ms))
-            self._models.append((_strategy(name, fitted), recent))
+            if (length := fitted.settings["length"]) not in LENGTHS:
+                raise ValueError(f"No window has {length} samples.")
+            self._models.append((_strategy(name, fitted), length, RecentWindows(length, steps_to(knot_ms))))
 
-    def predict(self, history: History) -> tuple[np.ndarray, None]:
-        past_mm = history.at(history.now_s - _LAGS_S)
-        scale = self._scale or Scale.of(past_mm)
-        unbroken = int(history.unbroken_s / STEP_S + 1e-6) + 1
-        if unbroken < LONGEST_WINDOW:
-            past_mm[:-unbroken] = past_mm[-unbroken]
-        ticks = self._ticker.ticks(history.now_s)
-        positions = []
-        for strategy, recent in self._models:
-            learns = strategy.online and ticks and recent.add(past_mm, unbroken)
-            window = scale.apply(past_mm[-recent.length :])
-            positions.append(strategy.predict(window, scale.apply(recent.rows) if learns else None))
-        return scale.undo(np.array(positions)) - history.latest_mm, None
+    def predict(self, history: History, block: Block) -> tuple[np.ndarray, float]:
+        past_mm = history.at(block.now_s[:, None] - _LAGS_S)
+        scale = self._scale or Scale.between(past_mm.min(1, keepdims=True), past_mm.max(1, keepdims=True))
+        unbroken = [int(sample.unbroken_s / STEP_S + 1e-6) + 1 for sample in block.samples]
+        for row, samples in enumerate(unbroken):
+            if samples < LONGEST_WINDOW:
+                past_mm[row, :-samples] = past_mm[row, -samples]
+        windows = scale.apply(past_mm[:, -LONGEST_WINDOW:])
+        ticking = {row: unbroken[row] for row, sample in enumerate(block.samples) if sample.ticks and self._online}
+        positions = np.empty((block.size, len(self._models)))
+        for knot, (strategy, length, recent) in enumerate(self._models):
+            learning, lessons = recent.add(past_mm, ticking) if ticking else ([], past_mm[:0])
+            positions[:, knot] = strategy.predict(windows[:, -length:], learning, _scaled(lessons, scale, learning))
+        return (scale.undo(positions) - block.si_mm[:, None])[: len(block.samples)], np.nan
+
+
+def _scaled(lessons: np.ndarray, scale: Scale, rows: list[int]) -> np.ndarray:
+    """Each set by the scale of its row, unless one scale serves all."""
+    if rows and np.size(scale.centre_mm) > 1:
+        scale = Scale(*(np.take(part, rows)[:, None, None] for part in (scale.centre_mm, scale.half_range_mm)))
+    return scale.apply(lessons) if rows else lessons
 
 
 def steps_to(horizon_ms: int) -> int:
@@ -55,9 +66,9 @@ def steps_to(horizon_ms: int) -> int:
 
 def _knots_for(name: str, file: ModelFile, horizons_ms: Sequence[int]) -> list[int]:
     """The trained horizons that are asked for, or that lie on either side of one."""
-    trained = sorted(int(key.partition("/")[2]) for key in file.parts if key.startswith(f"{name}/"))
+    trained = file.horizons_ms(name)
     if max(horizons_ms) > max(trained):
-        raise InputError(f"{name} forecasts up to {max(trained)} ms. The default model reaches 1000 ms.")
+        raise InputError(f"{name} was trained to forecast up to {max(trained)} ms.", setting="horizons_ms")
     above = {min(knot for knot in trained if knot >= horizon) for horizon in horizons_ms}
     below = {max((knot for knot in trained if knot <= horizon), default=trained[0]) for horizon in horizons_ms}
     return sorted(above | below)

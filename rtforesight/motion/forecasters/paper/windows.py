@@ -13,17 +13,16 @@ class RecentWindows:
     """The inputs and outputs of the last 20 s, in mm, first in and first out. No window spans a pause."""
 
     def __init__(self, length: int, steps: int) -> None:
-        if length not in LENGTHS:
-            raise ValueError(f"No window has {length} samples.")
-        self.length = length
-        self.rows = np.zeros((_ONLINE_SAMPLES - length + 1, length + steps))
-        self._added = 0
+        self._width, self._count = length + steps, _ONLINE_SAMPLES - length + 1
+        self._rows = np.zeros((0, self._width))
 
-    def add(self, past_mm: np.ndarray, unbroken: int) -> bool:
-        """Adds the window whose last output is the latest sample. True if it did, and the set is full."""
-        capacity, width = self.rows.shape
-        if unbroken < width:
-            return False
-        self.rows[self._added % capacity] = past_mm[-width:]
-        self._added += 1
-        return self._added >= capacity
+    def add(self, past_mm: np.ndarray, unbroken: dict[int, int]) -> tuple[list[int], np.ndarray]:
+        """Adds the window that ends with each of some rows, given with their numbers of unbroken samples.
+
+        Gives the rows at which the set was full, and the set as it was at each.
+        """
+        added = [row for row, samples in unbroken.items() if samples >= self._width]
+        rows = np.concatenate([self._rows, past_mm[:, -self._width :].take(added, 0)])
+        self._rows = rows[1 - self._count :]
+        full = max(len(rows) - self._count + 1, 0)
+        return added[len(added) - full :], rows.take(np.arange(full)[:, None] + np.arange(self._count), 0)
