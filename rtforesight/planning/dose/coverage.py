@@ -49,8 +49,10 @@ class Coverage:
         # The shell around a small target is many times its size, and must not outweigh it.
         tissue_weight = min(self.voxel_weight, _MOST_SHELL_WEIGHT / np.count_nonzero(near))
         self._outside, counts = tissue_sample(near, healthy)
-        self._ceiling, self._outside_weight = ceiling[self._outside], _FALL_OFF_WEIGHT * tissue_weight * counts
-        self._outside_boost = np.ones_like(self._ceiling)
+        self._influence, self._healthy, self._ceiling = influence, healthy.ravel(), ceiling
+        self._outside_weight = np.full_like(ceiling, _FALL_OFF_WEIGHT * tissue_weight)
+        self._outside_weight[self._outside] *= counts
+        self._outside_boost = np.ones_like(ceiling)
         self._inside_rows, self._outside_rows = (influence[voxels].tocsr() for voxels in (inside, self._outside))
 
         organs = sum(Probe.of(organ, grid, 5000).shares() for organ in intent.organs.values())
@@ -58,9 +60,10 @@ class Coverage:
         self.cost: Vector = influence.T @ price.astype(np.float32)
 
     def penalties(self) -> list[Penalty]:
+        outside_weight = self._outside_weight[self._outside] * self._outside_boost[self._outside]
         return [
             Penalty(self._inside_rows, self._weight * self._boost, self._wanted, self._allowed),
-            Penalty(self._outside_rows, self._outside_weight * self._outside_boost, high=self._ceiling),
+            Penalty(self._outside_rows, outside_weight, high=self._ceiling[self._outside]),
         ]
 
     def adjust(self, dose: Vector, warming: bool) -> None:
@@ -77,7 +80,14 @@ class Coverage:
         boost[hopeless] = np.maximum(np.minimum(boost[hopeless], 1) / _BOOST, _LEAST_BOOST)
         boost[cold & (boost < _MOST_COLD_BOOST)] *= _BOOST
         boost[hot] = np.maximum(boost[hot], 1) * _BOOST
-        self._outside_boost[(dose[self._outside] > _HOT) & (self._outside_boost < _MOST_HOT_BOOST)] *= 2 * _BOOST
+        self._cool_healthy_tissue(np.flatnonzero(self._healthy & (dose > _HOT)))
+
+    def _cool_healthy_tissue(self, hot: NDArray[np.intp]) -> None:
+        """A hot voxel that is not in the sample joins it: nothing else would act on it."""
+        self._outside_boost[hot[self._outside_boost[hot] < _MOST_HOT_BOOST]] *= 2 * _BOOST
+        if (unseen := np.setdiff1d(hot, self._outside)).size:
+            self._outside = np.append(self._outside, unseen)
+            self._outside_rows = sparse.vstack([self._outside_rows, self._influence[unseen].tocsr()], format="csr")
 
     def concede(self, organ_shares: Vector, most: float) -> None:
         """Where a target lies in an organ, it is asked for no more than the organ's limit."""
