@@ -70,6 +70,15 @@ def test_a_ptv_that_reaches_into_air_makes_no_hot_spot(make_case, coarse, body):
     assert plan.dose.array.max() < 1.12 * 54 and not plan.evaluation.missed
 
 
+def test_an_organ_outside_the_body_outline_is_not_said_to_be_spared(make_case, coarse, dose_at):
+    case = make_case({"Body": ((15, 0, 0), 30), "Eye_L": ((45, 0, 0), 8)}, beams="90/0")
+    plan = planning.autoplan(case, case.beams, Prescription(54, limits=(Limit("Eye", "mean", 50),)), coarse)
+    points = case.organs["Eye_L"].points_mm()
+    inner_gy = np.mean(dose_at(plan.dose, *points[case.body.contains(points)]))
+    assert goals(plan)["Eye_L", "mean"].achieved_gy == pytest.approx(inner_gy, abs=1)
+    assert goals(plan)["Eye_R", "mean"].status == "not checked" and "Eye_L" in notice(plan, "organ_outside_body")
+
+
 def test_with_no_ct_the_body_is_water_only_on_request(make_case, coarse):
     case = make_case(ct=False, beams="90/0")
     with pytest.raises(InputError) as refusal:
@@ -97,7 +106,8 @@ def test_errors_move_the_dose_by_the_stated_amounts(make_case, coarse):
     engine, grid = Engine(tissue), tissue.grid
     spots = engine.place_spots(case.beams, case.target.on_grid(grid), 15)
     weights = np.ones(len(spots), np.float32)
-    doses = engine.doses_under_error(spots, weights, tissue.body, [(0, 3, 0)], 0.035, lambda *_: None)
+    told = []
+    doses = engine.doses_under_error(spots, weights, tissue.body, [(0, 3, 0)], 0.035, lambda done, _: told.append(done))
     x, y = (grid.origin_mm[axis] + 2 * np.arange(grid.shape[2 - axis]) for axis in (0, 1))
     edges = []
     for dose in (each.reshape(grid.shape) for each in doses):
@@ -106,6 +116,7 @@ def test_errors_move_the_dose_by_the_stated_amounts(make_case, coarse):
         edges.append(np.interp(depth_dose.max() / 2, depth_dose[rising], x[rising]))
         assert np.average(y, weights=dose[:, :, 20:50].sum(axis=(0, 2))) == pytest.approx(3, abs=0.3)
     assert edges[0] - edges[1] == pytest.approx(2 * 0.035 * 87, abs=0.7)
+    assert told == sorted(told) and told[-1] > 0.5
 
 
 def test_the_real_head_phantom_plans_with_no_tuning(phantom, coarse):

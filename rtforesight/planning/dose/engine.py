@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib.metadata import version
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from scipy import ndimage, sparse
 
 from rtforesight.common.errors import InputError, needs_extra
 from rtforesight.common.files import PathLike
-from rtforesight.common.progress import Progress
+from rtforesight.common.progress import Progress, portion, silent
 from rtforesight.planning.beam import Beam, MachineAngles, PatientPosition, RangeShifter
 from rtforesight.planning.checks.machine import beam_label
 from rtforesight.planning.checks.tissue import Tissue
@@ -27,7 +28,7 @@ from rtforesight.planning.structure import Mask
 
 MM3_PER_SPOT = 130_000
 """About how much tissue one spot gives dose to."""
-_SHALLOW = slice(-5)
+_EDGE_LAYERS = 5
 _AIR_GAP_MM = 50.0
 _SHIFTER_HALF_WIDTH_MM = 100.0
 
@@ -99,14 +100,15 @@ class Engine:
     def _stagger(self, field: Any) -> None:
         """Where Bragg peaks are wide, neighbouring rays take the layers in turn, which saves up to half of the work.
 
-        Each ray keeps all of its deepest layers, because they shape the far edge of the dose.
+        A ray keeps all of the last few layers before it leaves a target, because they shape the far edge of the dose.
         """
         used = np.unique([int(spot.energy) for ray in field.rays for spot in ray.beamlets])
-        places = np.flatnonzero(self._layers.can_alternate(used))
-        turns = dict(zip(used[places], places % 2, strict=True))
+        can_alternate = self._layers.can_alternate(used)
         for ray in field.rays:
-            turn = round(ray.ray_pos_bev.sum() / field.bixel_width) % 2
-            ray.beamlets[_SHALLOW] = [spot for spot in ray.beamlets[_SHALLOW] if turns.get(spot.energy, turn) == turn]
+            places = np.searchsorted(used, [spot.energy for spot in ray.beamlets])
+            is_others_turn = (places + round(ray.ray_pos_bev.sum() / field.bixel_width)) % 2 == 1
+            left_out = is_others_turn & can_alternate[places] & np.isin(places + _EDGE_LAYERS, places)
+            ray.beamlets[:] = compress(ray.beamlets, ~left_out)
 
     def _give_energies(self, beam: Beam, field: Any) -> Beam:
         """In place of the layers' numbers. Returns the beam with its range shifter, if it needs one."""
@@ -146,15 +148,13 @@ class Engine:
         steering.beams = [field for field in steering.beams if field.rays]
         shifts = np.asarray(shifts_mm)
         for number, shift in enumerate(shifts):
-            progress(number / len(shifts), "Calculating dose under errors")
+            part = portion(progress, number / len(shifts), (number + 1) / len(shifts))
             errors = {"setup": [shift, shift], "range": [[0, stretch], [0, -stretch]]}
             scenarios = ScenarioSet.from_points(["setup", "range"], errors, probabilities=[0.5, 0.5])
-            for influence in self._calculate(steering, voxels & self.voxels, scenarios, None):
+            for influence in self._calculate(steering, voxels & self.voxels, scenarios, part):
                 yield influence @ weights[weights > 0]
 
-    def _calculate(
-        self, steering: Any, voxels: Mask, scenarios: Any, progress: Progress | None
-    ) -> list[sparse.csc_array]:
+    def _calculate(self, steering: Any, voxels: Mask, scenarios: Any, progress: Progress) -> list[sparse.csc_array]:
         from pyRadPlan import calc_dose_influence
 
         plan = self._plan(self._machine)
@@ -193,7 +193,7 @@ class Engine:
 
 
 @contextmanager
-def _quietly(progress: Progress | None = None) -> Iterator[None]:
+def _quietly(progress: Progress = silent) -> Iterator[None]:
     """pyRadPlan's progress goes to our callback, which may cancel it, and not to the terminal."""
     from pyRadPlan.core import ComputeControl, ProgressReporter, observe_control, observe_reports
 
@@ -201,8 +201,8 @@ def _quietly(progress: Progress | None = None) -> Iterator[None]:
 
     def relay(report: Any) -> None:
         levels: Sequence[Any] = getattr(report, "levels", ())
-        if progress and len(levels) == 2:
-            beam, ray = levels
+        if levels and levels[-1].name == "Ray":
+            beam, ray = levels[-2:]
             try:
                 progress((beam.current + ray.current / ray.total) / beam.total, "Calculating the dose of each spot")
             except Exception as error:  # pyRadPlan would swallow it.

@@ -12,13 +12,13 @@ from rtforesight.common.errors import InputError, Notice
 from rtforesight.planning.case import Case
 from rtforesight.planning.checks.tissue import Tissue
 from rtforesight.planning.dose.goals import Limit, Prescription, read_protocol
-from rtforesight.planning.dose.sampling import Probe
+from rtforesight.planning.dose.sampling import even_points_mm
 from rtforesight.planning.grid import Grid
 from rtforesight.planning.names.recognition import recognise
 from rtforesight.planning.roles import BODY, BRAIN, ORGANS, PAIRED_ORGANS
 from rtforesight.planning.structure import Structure
 
-_NOTICEABLE_LOSS = 0.005
+_TARGET_LOSS, _ORGAN_LOSS = 0.005, 0.2
 _MOST_INNER_TARGETS = 3
 _FINE_VOXELS = 100_000
 
@@ -50,25 +50,34 @@ class Intent:
         return *self.targets, *self.inner_targets
 
     def within(self, tissue: Tissue) -> "Intent":
-        """With the targets cut back to the skin: dose asked for in the air outside it makes hot spots."""
+        """Cut back to the skin. Dose asked for outside it makes hot spots, and an organ there would seem spared."""
         body = Structure(BODY, tissue.body, tissue.grid)
-        deep = ndimage.minimum_filter(tissue.body, 3, mode="constant").astype(np.float32)
-        targets, warnings = [], list(self.warnings)
+        deep = Structure(BODY, ndimage.minimum_filter(tissue.body, 3, mode="constant"), tissue.grid)
+        targets, organs, warnings = [], {}, list(self.warnings)
         for target in self.targets:
-            whole = target.structure
-            if Probe.of(whole, tissue.grid).read(deep).all():
-                targets.append(target)
-                continue
-            part = Structure.cropped(whole.name, whole.mask & body.on_grid(whole.grid), whole.grid)
+            whole = part = target.structure
+            if not deep.contains(even_points_mm(whole, 100_000)).all():
+                part = _part_in(body, whole)
             lost = 1 - part.voxel_count / whole.voxel_count
             if lost > 0.5:
                 raise InputError(f"{lost:.0%} of {whole.name} lies outside the patient's body, or outside the CT.")
-            if lost > _NOTICEABLE_LOSS:
+            if lost > _TARGET_LOSS:
                 part = replace(part, name=f"{whole.name} in the body")
                 message = f"{lost:.0%} of {whole.name} lies outside the body. Only the rest is planned and judged."
                 warnings.append(Notice("target_in_air", message))
             targets.append(Target(part, target.dose_gy))
-        return replace(self, targets=tuple(targets), warnings=tuple(warnings))
+        for label, organ in self.organs.items():
+            if (lost := 1 - body.contains(even_points_mm(organ, 5000)).mean()) > _ORGAN_LOSS:
+                organ = _part_in(body, organ)
+                message = f"{lost:.0%} of {label} lies outside the body, where dose is unknown, and is not checked."
+                warnings.append(Notice("organ_outside_body", message))
+            if not organ.is_empty:
+                organs[label] = organ
+        return replace(self, targets=tuple(targets), organs=organs, warnings=tuple(warnings))
+
+
+def _part_in(body: Structure, whole: Structure) -> Structure:
+    return Structure.cropped(whole.name, whole.mask & body.on_grid(whole.grid), whole.grid)
 
 
 def intent_of(case: Case, prescription: Prescription) -> Intent:

@@ -38,7 +38,8 @@ def dose_figure(case: Case, dose: Volume, intent: Intent) -> "Figure":
     for axes, (across, up, left, top) in zip(panels, _VIEWS, strict=True):
         origin = np.where(np.cross(across, up) != 0, centre, (centre + middle) / 2)
         plane = origin + steps[None, :, None] * across + steps[:, None, None] * up
-        anatomy = _cut(case.ct, plane, -1000) if case.ct else np.full(plane.shape[:2], -1000)
+        outline = case.body or case.target
+        anatomy = _cut(case.ct, plane, -1000) if case.ct else np.where(outline.contains(plane), 0, -1000)
         axes.imshow(anatomy, cmap="gray", vmin=-250, vmax=500, origin="lower")
         shown = np.ma.masked_less(_cut(dose, plane, 0), 0.05 * intent.dose_gy)
         wash = axes.imshow(shown, cmap="turbo", vmin=0, vmax=1.1 * intent.dose_gy, alpha=0.6, origin="lower")
