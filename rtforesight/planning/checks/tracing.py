@@ -93,9 +93,13 @@ def trace_field(head: HeadMap, direction: Floats, most_rays: int) -> Passage:
 def _rays(points_mm: Floats, direction: Floats, most_rays: int) -> tuple[Floats, float]:
     """One target point in each cell of the beam's eye view, and the area of a cell."""
     across = np.linalg.svd(direction[None])[2][1:]
-    seen = (points_mm - points_mm[0]) @ across.T
-    cell_mm = max(float(np.sqrt(np.ptp(seen, axis=0).prod() / most_rays)), _CLOSEST_RAYS_MM)
+    seen = across @ points_mm.T - (across @ points_mm[0])[:, None]
+    cell_mm = max(float(np.sqrt(np.ptp(seen, axis=1).prod() / most_rays)), _CLOSEST_RAYS_MM)
     cells = np.rint(seen / cell_mm)
-    central_first = np.argsort(np.square(seen - cells * cell_mm).sum(axis=1))
-    _, chosen = np.unique((cells @ [1e4, 1])[central_first], return_index=True)
-    return points_mm[central_first[chosen]], cell_mm**2
+    off_centre = np.square(seen - cells * cell_mm).sum(axis=0)
+    rows, columns = (cells - cells.min(axis=1, keepdims=True)).astype(np.intp)
+    cell = rows * (columns.max() + 1) + columns
+    least = np.full(cell.max() + 1, np.inf)
+    np.minimum.at(least, cell, off_centre)
+    central = np.flatnonzero(off_centre == least[cell])
+    return points_mm[central[np.unique(cell[central], return_index=True)[1]]], cell_mm**2
