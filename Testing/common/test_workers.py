@@ -83,3 +83,9 @@ def test_arrays_of_any_layout_arrive_whole():
     with Worker() as worker:
         for array in (block, block.T, block[:, ::2], np.empty((0, 3))):
             np.testing.assert_array_equal(worker.call(np.negative, array), -array)
+
+
+def test_what_a_library_prints_in_a_worker_reaches_no_log(capfd):
+    with Worker() as worker:
+        assert worker.call(os.write, 2, b"cannot read /patients/Quux") == 26
+    assert "Quux" not in capfd.readouterr().err

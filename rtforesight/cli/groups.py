@@ -1,10 +1,10 @@
-"""The command groups, and the options that belong to no one command."""
+"""The command groups, and the option that every command takes."""
 
 from typing import Annotated
 
 import typer
 
-from rtforesight import DISCLAIMER, __version__
+from rtforesight import DISCLAIMER
 
 
 def _group(summary: str) -> typer.Typer:
@@ -21,10 +21,3 @@ root.add_typer(planning, name="planning")
 root.add_typer(motion, name="motion")
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-
-
-@root.callback(invoke_without_command=True)
-def _version(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
-    if version:
-        print(f"RTForesight {__version__}")
-        raise typer.Exit

@@ -7,7 +7,6 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from enum import Enum
 from typing import Any
 
 from rtforesight.common.errors import InputError, Notice
@@ -15,7 +14,8 @@ from rtforesight.common.progress import Progress, silent
 
 
 def print_json(result: object) -> None:
-    print(json.dumps(_plain(result), indent=2, allow_nan=False))
+    """Indented only where a person is watching, because that takes several times as long."""
+    print(json.dumps(_plain(result), indent=2 if sys.stdout.isatty() else None, allow_nan=False))
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -52,16 +52,16 @@ def progress_bar() -> Iterator[Progress]:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, (str, int)):
+        return value
+    if isinstance(value, (list, tuple)):
+        return [_plain(item) for item in value]
     if dataclasses.is_dataclass(value):
         return {field.name: _plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
-    if isinstance(value, Enum):
-        return value.value
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
     if hasattr(value, "tolist"):
         return _plain(value.tolist())
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
     return os.fspath(value) if isinstance(value, os.PathLike) else value

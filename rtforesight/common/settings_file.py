@@ -2,8 +2,9 @@
 
 import tomllib
 from collections.abc import Collection, Mapping
+from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from rtforesight.common.errors import InputError
 from rtforesight.common.files import PathLike
@@ -34,4 +35,4 @@ def refuse_unknown_keys(path: PathLike, values: Mapping[str, Any], keys: Collect
 
 
 def is_number(value: object, low: float, high: float) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and low <= value <= high
+    return isinstance(value, Real) and not isinstance(value, bool) and low <= cast(float, value) <= high

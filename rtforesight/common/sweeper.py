@@ -26,8 +26,9 @@ def provisional(path: Path) -> Iterator[None]:
 
 
 def _tell(news: bytes, name: str) -> None:
-    with suppress(BrokenPipeError):
-        os.write(_pipe_to_sweeper(os.getpid()), news + os.fsencode(name) + b"\0")
+    pipe = _pipe_to_sweeper(os.getpid())
+    with suppress(OSError):  # Work goes on if the sweeper has died.
+        os.write(pipe, news + os.fsencode(name) + b"\0")
 
 
 @cache

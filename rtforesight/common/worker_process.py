@@ -18,10 +18,11 @@ _GRACE_S = 2.0
 
 def serve() -> None:
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    # Libraries that print, or read the terminal, must not touch the two pipes.
+    # Libraries that print, or read the terminal, must not touch the two pipes. Their complaints quote paths, which
+    # Slicer would copy into its log.
     nowhere = os.open(os.devnull, os.O_RDWR)
-    os.dup2(nowhere, 0)
-    os.dup2(nowhere, 1)
+    for stream in (0, 1, 2):
+        os.dup2(nowhere, stream)
 
     def reply(kind: str, value: Any) -> None:
         send(pack((kind, value)), outgoing)
@@ -52,6 +53,6 @@ def _listen(incoming: IO[bytes], requests: SimpleQueue[Packed | None]) -> None:
 
 
 if __name__ == "__main__":
-    with contextlib.suppress(KeyboardInterrupt, BrokenPipeError):
+    with contextlib.suppress(KeyboardInterrupt, OSError):
         serve()
     os._exit(0)

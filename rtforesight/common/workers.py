@@ -53,7 +53,7 @@ class Worker:
         progress: Progress | None = kwargs.pop("progress", None)
         request = pack((function, args, kwargs, progress is not None))
         try:
-            with contextlib.suppress(BrokenPipeError):  # The listener reports a dead worker.
+            with contextlib.suppress(OSError):  # The listener reports a dead worker.
                 send(request, self._requests)
             kind, value = self._await_outcome(progress)
         except BaseException:
