@@ -53,7 +53,8 @@ class GAMBASPlanningWidget(Panel):
         self.sections = Sections(self)
 
     def refresh(self) -> None:
-        self.sections.refresh()
+        with self.reporting():
+            self.sections.refresh()
 
     def forgetScene(self) -> None:
         self.sections.forget()

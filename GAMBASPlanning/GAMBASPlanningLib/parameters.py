@@ -1,21 +1,25 @@
-"""What is typed and chosen in the panel. It is saved with the scene."""
+"""What is typed and chosen in the panel, and saved with the scene.
 
+The paths of patients' files are not here, because a folder is often named after its patient.
+"""
+
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 import qt
 from slicer import vtkMRMLSegmentationNode
 from slicer.parameterNodeWrapper import Choice, Default, WithinRange, parameterNodeWrapper
 
-from GAMBASPlanningLib.logic.paths import SYNTHETIC
+from GAMBASPlanningLib.paths import SYNTHETIC
 from rtforesight.planning.dose.goals import Prescription
 from rtforesight.planning.library.metrics import DEFAULT_METRIC, METRICS
 
-SETTINGS_GROUP = "GAMBASPlanning"
+_SETTINGS_GROUP = "GAMBASPlanning"
 _CLINIC_FILES = ("library", "nameMap", "machine", "protocol", "beamData", "huTable")
 
 
 def _asLastTime(name: str) -> Any:
-    return Default(generator=lambda: qt.QSettings().value(f"{SETTINGS_GROUP}/{name}", ""))
+    return Default(generator=lambda: qt.QSettings().value(f"{_SETTINGS_GROUP}/{name}", ""))
 
 
 @parameterNodeWrapper
@@ -45,24 +49,18 @@ class Parameters:
     beamData: Annotated[str, _asLastTime("beamData")]
     huTable: Annotated[str, _asLastTime("huTable")]
     water: bool
-    clinicalDose: str
     tolerance: Annotated[float, WithinRange(0, 100)] = 3.0
-    reviewFolder: str
-    reviewKey: str
-
-    archiveFolder: str
-    archiveTable: str
-    archiveKey: str
-    casesFolder: str
 
 
-def rememberClinicFiles(parameters: Parameters) -> None:
+def clinicFiles(parameters: Parameters) -> dict[str, str]:
+    return {name: getattr(parameters, name) for name in _CLINIC_FILES}
+
+
+def rememberChanges(before: Mapping[str, str], now: Mapping[str, str]) -> None:
     """They outlast the scene, which is closed between patients. The synthetic library must be chosen each time."""
-    settings = qt.QSettings()
-    for name in _CLINIC_FILES:
-        key, value = f"{SETTINGS_GROUP}/{name}", getattr(parameters, name)
-        if value not in (SYNTHETIC, settings.value(key, "")):
-            settings.setValue(key, value)
+    for name, path in now.items():
+        if path not in (SYNTHETIC, before.get(name, path)):
+            qt.QSettings().setValue(f"{_SETTINGS_GROUP}/{name}", path)
 
 
 def forgetPatient(parameters: Parameters) -> None:
@@ -70,4 +68,4 @@ def forgetPatient(parameters: Parameters) -> None:
     parameters.prescription, parameters.fractions, parameters.water, parameters.includeOwn = 0.0, 0, False, False
     if parameters.library == SYNTHETIC:
         parameters.library = _asLastTime("library").value
-    parameters.ownBeams = parameters.limits = parameters.otherTargets = parameters.clinicalDose = ""
+    parameters.ownBeams = parameters.limits = parameters.otherTargets = ""

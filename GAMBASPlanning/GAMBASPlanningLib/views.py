@@ -7,6 +7,7 @@ import slicer
 
 from GAMBASPlanningLib.logic.workup import Workup
 from GAMBASPlanningLib.scene.patient_nodes import PatientNodes
+from GAMBASPlanningLib.scene.shown_dose import ShownDose
 from rtforesight.planning.grid import Floats
 from rtforesight.slicer_support.coordinates import rasFromLps
 
@@ -17,12 +18,20 @@ _BELOW_TARGET_MM = 130.0
 _CAMERA_RADII, _CAMERA_RISE = 4.2, 0.45
 
 
-def showPatient(patient: PatientNodes) -> None:
-    """Alone: two patients' outlines in one view cannot be told apart."""
-    for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
-        if PatientNodes(node).origin.centres_mm:
-            node.SetDisplayVisibility(node is patient.segmentation)
-    slicer.util.setSliceViewerLayers(background=patient.ct, foreground=None, fit=True)
+def showPatient(patient: PatientNodes, previous: Any = None) -> None:
+    """Alone: two patients' outlines in one view cannot be told apart. `previous` is the last one's segmentation."""
+    others = [
+        node for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode") if node is not patient.segmentation
+    ]
+    others = [node for node in others if node is previous or PatientNodes(node).origin.centres_mm]
+    for node in others:
+        node.SetDisplayVisibility(False)
+    patient.segmentation.SetDisplayVisibility(True)
+    showThreeD()
+    # A volume that no other patient has may be this one's, loaded but not yet chosen.
+    behind = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLSliceCompositeNode").GetBackgroundVolumeID()
+    if patient.ct or any((ct := PatientNodes(node).ct) and ct.GetID() == behind for node in others):
+        slicer.util.setSliceViewerLayers(background=patient.ct, foreground=None, fit=True)
     centres = patient.origin.centres_mm
     if centre := centres.get(patient.roles().get("PTV", "")):
         slicer.vtkMRMLSliceNode.JumpAllSlices(slicer.mrmlScene, *rasFromLps(centre))
@@ -33,6 +42,7 @@ def showBeams(workup: Workup) -> None:
     target, starts = rasFromLps(workup.examination.isocentre_mm), workup.arrowStarts
     points = np.vstack([starts, *(mesh.points[::_POINT_STEP] for mesh in workup.examination.meshesByRole.values())])
     points = points[points[:, 2] >= min(target[2] - _BELOW_TARGET_MM, starts[:, 2].min())]
+    showThreeD()
     slicer.util.setSliceViewerLayers(background=workup.background)
     for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
         _frameSlice(view, target, points)
@@ -52,14 +62,14 @@ def showBeams(workup: Workup) -> None:
         camera.ResetClippingRange()
 
 
-def showDose(volume: Any, chart: Any) -> None:
+def showDose(dose: ShownDose) -> None:
     """The chart takes the place of the 3D view, unless the layout has room for one already."""
     layout = slicer.app.layoutManager()
-    if not any(layout.plotWidget(index).visible for index in range(layout.plotViewCount)):
+    if not _hasChart(layout):
         layout.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpPlotView)
     for view in slicer.util.getNodesByClass("vtkMRMLPlotViewNode"):
-        view.SetPlotChartNodeID(chart.GetID())
-    legend = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(volume)
+        view.SetPlotChartNodeID(dose.chartNode.GetID())
+    legend = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(dose.volumeNode)
     with slicer.util.NodeModify(legend):
         legend.SetTitleText("Gy")
         legend.SetLabelFormat("%.0f")
@@ -68,10 +78,14 @@ def showDose(volume: Any, chart: Any) -> None:
 
 
 def showThreeD() -> None:
-    """Undoes the layout of `showDose`."""
+    """In place of a chart that has taken its room."""
     layout = slicer.app.layoutManager()
-    if layout.layout == slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpPlotView:
+    if _hasChart(layout) and not any(layout.threeDWidget(n).visible for n in range(layout.threeDViewCount)):
         layout.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
+
+
+def _hasChart(layout: Any) -> bool:
+    return any(layout.plotWidget(index).visible for index in range(layout.plotViewCount))
 
 
 def _frameSlice(view: Any, target: Floats, points: Floats) -> None:

@@ -121,3 +121,51 @@ def test_an_edited_beam_is_exported_at_angles_that_the_machine_reaches(logic, sa
     logic.exportJob(tmp_path / "plan.dcm").run()
     (beam,) = planning.read_plan(tmp_path / "plan.dcm")[0].beams
     assert (beam.gantry_deg, beam.couch_deg) == (90, 190)
+
+
+def test_a_hardened_transform_and_a_replaced_segment_are_changes(logic, sample):
+    patient, segmentation = logic.patient(sample), sample.GetSegmentation()
+    signatures = [patient.signature()]
+    move = logic.scene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
+    slicer.util.updateTransformMatrixFromArray(move, np.eye(4) + 20 * np.eye(4, k=3))
+    sample.SetAndObserveTransformNodeID(move.GetID())
+    sample.HardenTransform()
+    signatures.append(patient.signature())
+    last, other = segmentation.GetNthSegment(segmentation.GetNumberOfSegments() - 1), slicer.vtkSegment()
+    other.DeepCopy(segmentation.GetNthSegment(0))
+    other.SetName(last.GetName())
+    segmentation.RemoveSegment(last)
+    segmentation.AddSegment(other)
+    assert len({*signatures, patient.signature()}) == 3
+
+
+def test_beams_are_credited_to_whom_they_came_from(workup, logic, sample):
+    first = f"Beams of {workup.neighbour.label} from a synthetic library"
+    workup.turnBeam(0, 33, 44)
+    workup.addBeam(1, 2)
+    logic.patient(sample).setRole("PTV", "Eye_R")
+    updated = logic.updateJob().run()
+    assert updated.neighbour.label != workup.neighbour.label
+    assert updated.description == f"{first}, changed"
+    updated.useBeams(updated.ownBeams("90/0"))
+    assert updated.description == "Beams as given"
+
+
+def test_labels_of_beams_that_line_up_in_a_slice_lie_apart(workup, logic):
+    workup.useBeams(workup.ownBeams("20/0, 25/0"))
+    places = slicer.util.arrayFromMarkupsControlPoints(logic.results.find("labels"))
+    assert abs(places[0, 1] - places[1, 1]) >= 14
+
+
+def test_an_import_removes_nothing_while_it_can_be_cancelled(workup, logic, loaded):
+    count = logic.scene.GetNumberOfNodes()
+    for fraction in logic.sampleJob().deliver(loaded):
+        assert fraction == 1 or logic.scene.GetNumberOfNodes() == count
+    assert logic.workup is None
+
+
+def test_a_scene_from_a_newer_version_is_refused(workup, logic):
+    node = logic.results.find("record")
+    node.SetParameter("record", node.GetParameter("record").replace('"format": 1', '"format": 2'))
+    with pytest.raises(InputError, match="format 2"):
+        logic.updateJob()

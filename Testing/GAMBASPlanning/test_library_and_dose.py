@@ -36,15 +36,15 @@ def test_dose_lands_on_the_target_and_its_wash_follows_the_beams(logic, sample, 
     workup = logic.ownBeamsJob(sample).run()
     workup.useBeams(workup.beams[:1])
     logic.dose.autoplanJob(50, DoseSettings(grid_mm=5, spot_mm=10)).run()
-    node = logic.dose.volumeNode
+    node = logic.dose.shown.volumeNode
     node.GetRASToIJKMatrix(toIndex := slicer.util.vtkMatrixFromArray(np.eye(4)))
     i, j, k, _ = np.rint(toIndex.MultiplyPoint([*(case.target.centre_mm * (-1, -1, 1)), 1])).astype(int)
     assert slicer.util.arrayFromVolume(node)[k, j, i] == pytest.approx(50, rel=0.1)
-    assert logic.dose.chartNode.GetNthPlotSeriesNode(0).GetName() == "PTV"
-    assert logic.dose.table("goals").rows[0][:3] == ("PTV", "D95 at least", "47.50")
+    assert logic.dose.shown.chartNode.GetNthPlotSeriesNode(0).GetName() == "PTV"
+    assert logic.dose.shown.table("goals").rows[0][:3] == ("PTV", "D95 at least", "47.50")
     assert view.GetForegroundVolumeID() == node.GetID()
     workup.turnBeam(0, 10, 10)
     assert view.GetForegroundVolumeID() is None
-    logic.dose.show(logic.dose.label)
+    logic.dose.show(logic.dose.shown.label)
     assert view.GetForegroundVolumeID() == node.GetID()
     assert workup.beams[0].source_direction_lps == case.beams[0].source_direction_lps

@@ -1,11 +1,13 @@
 """Roles, the CT and what a patient's files say."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pydicom
 import pytest
 import slicer
+from GAMBASPlanningLib.work.kept_ct import CtReference, NotKept, kept
 
 from rtforesight.common.errors import InputError
 from rtforesight.planning.io.case_export import write_case
@@ -16,8 +18,6 @@ NAME, ID = "Zwölfer^Zoé", "ID-778899"
 
 @pytest.fixture(scope="module")
 def folder(case, tmp_path_factory):
-    from dataclasses import replace
-
     path = tmp_path_factory.mktemp("dicom") / "Zoé Zwölfer"
     write_case(replace(case, ct_source=None), path, patient_id=ID, patient_name=NAME)
     return path
@@ -138,7 +138,31 @@ def test_saving_changes_nothing_but_an_edit_and_its_undoing_do(logic, imported, 
     assert len({*signatures, patient.signature()}) == 3
 
 
-def test_an_mr_image_is_refused_as_the_ct(logic, sample):
+def test_a_workbook_of_names_asks_for_its_package_only_when_the_patient_is_read(logic, sample, tmp_path, monkeypatch):
+    def missing(path):
+        raise ModuleNotFoundError(name="openpyxl")
+
+    asked, logic.nameMap = [], tmp_path / "names.xlsx"
+    monkeypatch.setattr("GAMBASPlanningLib.scene.patient_nodes.overrides", lambda path: {} if asked else missing(path))
+    monkeypatch.setattr("GAMBASPlanningLib.scene.patient_nodes.ensureInstalled", asked.extend)
+    logic.patient(sample).signature()
+    assert asked == []
+    logic.patient(sample).read()
+    assert asked == ["openpyxl"]
+
+
+def test_a_kept_ct_stands_in_only_for_the_same_voxels(case):
+    kept(case.ct)
+    assert kept(CtReference.to(replace(case.ct, array=case.ct.array.copy()))).array is case.ct.array
+    edited = case.ct.array.copy()
+    edited[3, 5, 7] += 1
+    for voxels in (edited, case.ct.array[:, ::-1], case.ct.array[::-1]):
+        with pytest.raises(NotKept):
+            kept(CtReference.to(replace(case.ct, array=voxels)))
+
+
+def test_a_ct_that_a_script_changed_is_sent_again_and_refused_if_not_in_hu(logic, sample):
+    logic.ownBeamsJob(sample).run()
     slicer.util.arrayFromVolume(logic.patient(sample).ct)[:] += 1100
     with pytest.raises(InputError, match="not in HU"):
         logic.ownBeamsJob(sample).run()

@@ -14,6 +14,9 @@ class PlanningCase(PanelCase):
     def setUp(self):
         qt.QSettings().remove("GAMBASPlanning")
         super().setUp()
+        for widget in vars(self.ui).values():
+            if widget.inherits("QLineEdit"):
+                widget.clear()
         slicer.app.layoutManager().setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
         # Rendering without a GPU would take most of the time, so it is left to `assertShows` and the pictures.
         if not self.screenshots:
@@ -35,6 +38,11 @@ class PlanningCase(PanelCase):
 
     def suggestForSample(self):
         self.click(self.ui.sampleButton)
+        self.suggest()
+
+    def suggestWithoutCt(self):
+        self.click(self.ui.sampleButton)
+        self.logic.patient(self.panel.parameters.segmentation).ct = None
         self.suggest()
 
     def suggest(self):
@@ -59,6 +67,9 @@ class PlanningCase(PanelCase):
     def segment(self, name):
         segmentation = self.panel.parameters.segmentation.GetSegmentation()
         return segmentation.GetSegment(segmentation.GetSegmentIdBySegmentName(name))
+
+    def waitForNotice(self, words):
+        self.waitUntil(lambda: self.ui.outdatedRow.visible and words in self.ui.outdatedLabel.text, timeout_s=20)
 
     def arrows(self):
         """Each drawn arrow's tip and the direction of its source, in RAS, from the model's points alone."""

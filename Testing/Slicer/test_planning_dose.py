@@ -29,14 +29,14 @@ class PlanningDose(PlanningCase):
         self.waitUntil(lambda: self.panel.status.ui.progressBar.value > 0)
         self.screenshot("planning-progress")
         self.click(self.panel.status.ui.cancelButton)
-        self.assertIsNone(self.logic.dose.volumeNode)
+        self.assertIsNone(self.logic.dose.shown.volumeNode)
 
         ui.limitsEdit.text, ui.robustnessCheck.checked = "Brainstem:max=50,5, Cochlea:mean=30", True
         self.click(ui.autoplanButton)
         self.assertEqual(self.status, "")
         self.assertIn("generic", ui.doseLabel.text)
         self.assertIn("50.50", self.column(ui.goalTable, 2))
-        dose, chart = self.logic.dose.volumeNode, self.logic.dose.chartNode
+        dose, chart = self.logic.dose.shown.volumeNode, self.logic.dose.shown.chartNode
         dose.GetRASToIJKMatrix(toIndex := slicer.util.vtkMatrixFromArray(np.eye(4)))
         i, j, k, _ = np.rint(toIndex.MultiplyPoint([*self.arrows()[0][0], 1])).astype(int)
         self.assertAlmostEqual(slicer.util.arrayFromVolume(dose)[k, j, i], 54, delta=4)
@@ -44,6 +44,11 @@ class PlanningDose(PlanningCase):
         self.assertTrue({"PTV %", "PTV low %", "PTV high %"} <= set(columns))
         self.assertTrue(washOn())
         self.screenshot("planning-dose")
+
+        ui.fractionsSpin.value = 5
+        self.assertTrue(ui.staleDoseLabel.visible)
+        ui.fractionsSpin.value = 0
+        self.assertFalse(ui.staleDoseLabel.visible)
 
         ui.gantrySlider.value += 20
         self.assertFalse(washOn())
@@ -58,13 +63,44 @@ class PlanningDose(PlanningCase):
             self.click(ui.clinicalDoseButton)
         self.click(ui.checkPlanButton)
         self.assertEqual(set(self.column(ui.doseTable, 5)), {"similar"})
+        self.assertFalse(self.logic.workup.beamNodes()[0].GetDisplayVisibility())
         self.screenshot("planning-check")
+        self.choose(ui.planBox, ui.planBox.itemText(1))
+        self.assertTrue(self.logic.workup.beamNodes()[0].GetDisplayVisibility())
 
         goals = self.column(ui.goalTable, 3)
         self.saveAndReopen()
         self.waitUntil(lambda: self.logic.workup and not self.panel.busy)
         self.assertEqual(self.column(ui.goalTable, 3), goals)
         self.assertTrue(washOn())
+
+        slicer.util.selectModule("Welcome")
+        self.panel.parameters.segmentation.GetSegmentation().RemoveSegment(self.segment("Eye_L"))
+        self.waitUntil(lambda: self.logic.dose.shown.volumeNode is None, timeout_s=20)
+
+    def test_each_setting_reaches_the_plan(self):
+        ui = self.ui
+        files = {
+            "protocol": ("limites.toml", "format = 1\n[limits]\nBrainstem = { max = 41 }\n"),
+            "huTable": ("hu.csv", "hu,rsp\n-1000,0\n0,2\n2000,3\n"),
+            "beamData": ("salle.mat", "not a machine"),
+        }
+        for name, (fileName, text) in files.items():
+            (path := self.folder / fileName).write_text(text)
+            with self.dialogs(path):
+                self.click(getattr(ui, f"{name}Button"))
+        ui.otherTargetsEdit.text, ui.marginSpin.value = "Cochlea_L=20,5", 0
+        self.logic.workup.useBeams(self.logic.workup.beams[:1])
+        self.click(ui.autoplanButton)
+        self.assertIn("HU table is wrong", self.status)
+        self.click(ui.waterCheck)
+        self.click(ui.autoplanButton)
+        self.assertIn("salle.mat is not", self.status)
+        ui.beamDataEdit.text = ""
+        self.click(ui.autoplanButton)
+        self.assertIn("20.5 Gy RBE to Cochlea_L", ui.doseLabel.text)
+        self.assertIn("taken as water", ui.doseLabel.text)
+        self.assertIn("41.00", self.column(ui.goalTable, 2))
 
     def test_arrangements_are_compared_and_reviewed_blind(self):
         ui = self.ui
@@ -75,6 +111,9 @@ class PlanningDose(PlanningCase):
         self.screenshot("planning-compare")
         self.choose(ui.planBox, ui.planBox.itemText(ui.planBox.findData("The planner's own beams")))
         self.assertEqual(self.column(ui.beamTable, 1), ["90"])
+        self.assertEqual(self.logic.workup.description, "The planner's own beams")
+        nearest = self.logic.workup.suggestion.origin_of(self.logic.workup.neighbour)
+        self.assertIn("synthetic_library", [each.code for each in self.logic.dose.outcome.views[nearest].warnings])
         own = self.logic.dose.outcome.result.plans["The planner's own beams"]
         self.assertIn(f"{own.evaluation.dvhs[0].d95_gy:.2f}", self.column(ui.goalTable, 3))
 

@@ -62,6 +62,8 @@ class PlanningScene(PlanningCase):
             slicer.util.loadVolume(str(self.folder / "ct.nrrd")),
         )
         self.choose(self.ui.ctSelector.findChild(qt.QComboBox), "ct")
+        self.choose(self.ui.positionBox, "HFS")
+        self.assertEqual(self.logic.patient(nodes[0]).position, "HFS")
         self.choose(self.ui.positionBox, "HFP")
         self.ui.ownBeamsEdit.text = "0/0"
         self.click(self.ui.useOwnButton)

@@ -148,8 +148,10 @@ class PlanningChoices(PlanningCase):
         self.screenshot("planning-own")
         self.click(ui.useOwnButton)
         self.assertEqual(self.column(ui.beamTable, 2), ["10"])
+        self.assertEqual(ui.originLabel.text, "Beams as given:")
         self.click(ui.resetBeamsButton)
         self.assertEqual(ui.beamTable.rowCount, 4)
+        self.assertIn(self.column(ui.neighbourTable, 0)[0], ui.originLabel.text)
 
     def test_the_console_examples_run(self):
         self.ensurePackages("pyRadPlan", "jinja2", "matplotlib")

@@ -5,7 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from GAMBASPlanningLib.logic.paths import absolute, libraryPath
+from GAMBASPlanningLib.logic.patient_job import PatientJob
+from GAMBASPlanningLib.paths import absolute, libraryPath
 from GAMBASPlanningLib.scene.patient_nodes import PatientNodes
 from GAMBASPlanningLib.work import libraries
 from GAMBASPlanningLib.work.examining import Query
@@ -28,8 +29,8 @@ class LibraryLogic:
     def addJob(self, library: PathLike, segmentation: Any, beams: str | None = None, **entry: Any) -> Job:
         """With typed `beams`, or else the imported plan. `entry` takes id, tags, notes and any_plan."""
         patient = self._patientOf(segmentation)
-        work = partial(libraries.add, libraryPath(library), patient.read(), beams, **entry)
-        return Job("Adding the patient", work, inputs=[segmentation, patient.ct])
+        work = partial(libraries.add, patient.read(), libraryPath(library), beams, **entry)
+        return PatientJob("Adding the patient", work, inputs=[segmentation, patient.ct])
 
     def listJob(self, library: PathLike, containing: str = "", most: int = 100) -> Job:
         """Gives the newest entries that match, and how many match in all."""

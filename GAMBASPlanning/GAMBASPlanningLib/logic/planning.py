@@ -1,6 +1,7 @@
 """From a patient in the scene to beams on that patient."""
 
 from collections.abc import Callable, Generator
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -8,11 +9,13 @@ from typing import Any
 
 from GAMBASPlanningLib.logic.dose import DoseLogic
 from GAMBASPlanningLib.logic.library import LibraryLogic
-from GAMBASPlanningLib.logic.paths import absolute, libraryPath
-from GAMBASPlanningLib.logic.workup import NO_PLAN, RECORD, Record, Workup
+from GAMBASPlanningLib.logic.patient_job import PatientJob
+from GAMBASPlanningLib.logic.record import Record, recorded
+from GAMBASPlanningLib.logic.workup import NO_PLAN, Workup
+from GAMBASPlanningLib.paths import absolute, libraryPath
 from GAMBASPlanningLib.scene.anatomy_drawing import BLANK, OVERLAY, PATIENT
 from GAMBASPlanningLib.scene.patient_nodes import PatientNodes
-from GAMBASPlanningLib.scene.patient_writing import writePatient
+from GAMBASPlanningLib.scene.patient_writing import addPatient, segmentationOf
 from GAMBASPlanningLib.scene.reading import readShapes
 from GAMBASPlanningLib.work import exports, loading
 from GAMBASPlanningLib.work.examining import Examination, Query, examine
@@ -94,11 +97,13 @@ class PlanningLogic:
             raise InputError(NO_PLAN)
         return self._examinationJob("Checking the beams", patient, query, lambda new: new.useBeams(new.ownBeams(beams)))
 
-    def updateJob(self) -> Job:
-        """Measures the patient again, after an edit or in a reopened scene, and keeps the beams' directions."""
-        if self.shownSegmentation is None:
+    def updateJob(self, machine: PathLike | None = None) -> Job:
+        """Measures the patient again, and keeps the beams' directions. The machine stays, unless one or "" is given."""
+        text, segmentation = recorded(self.results)
+        if segmentation is None:
             raise InputError("There are no beams to update.")
-        record = Record.parse(self.results.find(RECORD).GetParameter(RECORD))
+        record = Record.parse(text)
+        query = record.query if machine is None else replace(record.query, machine=absolute(machine))
         reopened = self.workup is None
 
         def restore(workup: Workup) -> None:
@@ -106,13 +111,12 @@ class PlanningLogic:
             move_mm = found.isocentre_mm - record.targetCentre_mm
             beams = [beam.placed(move_mm + beam.isocenter_lps_mm, found.position) for beam in record.beams]
             if not reopened or max(abs(move_mm)) > _SAVING_MOVES_MM:
-                self.dose.clear()
+                self.dose.shown.clear()
             workup.neighbour = next((n for n in workup.neighbours if n.label == record.neighbour), workup.neighbour)
             workup.poseCorrected = record.poseCorrected
-            workup.useBeams(beams)
+            workup.useBeams(beams, record.description)
 
-        patient = self.patient(self.shownSegmentation)
-        return self._examinationJob("Updating", patient, record.query, restore, isUpdate=True)
+        return self._examinationJob("Updating", self.patient(segmentation), query, restore, isUpdate=True)
 
     def scoreMapJob(self) -> Job:
         workup = self.requireWorkup()
@@ -122,7 +126,7 @@ class PlanningLogic:
     def exportJob(self, path: PathLike) -> Job:
         """Writes the beams as an unapproved RT Ion Plan, and gives any warnings about the file."""
         workup = self.requireWorkup()
-        arguments = workup.readPatient().withoutCt(), Path(path).absolute(), workup.beamsToDeliver, workup.description
+        arguments = workup.readPatient(withCt=False), Path(path).absolute(), workup.beamsToDeliver, workup.description
         return Job("Writing the plan", partial(exports.exportPlan, *arguments), inputs=[workup.patient.segmentation])
 
     def reportJob(self, path: PathLike, ownBeams: str | None = None) -> Job:
@@ -132,20 +136,12 @@ class PlanningLogic:
         own = workup.ownBeams(ownBeams) if ownBeams else None
         shown = workup.suggestion, Path(path).absolute(), workup.neighbour, workup.beamsToDeliver, own
         work = partial(exports.saveReport, workup.readPatient(), *shown)
-        return Job("Writing the report", work, inputs=[workup.patient.segmentation], needs=exports.REPORT_NEEDS)
-
-    @property
-    def shownSegmentation(self) -> Any:
-        """The patient whose beams are in the scene."""
-        record = self.results.find(RECORD)
-        return record and record.GetNodeReference("segmentation")
+        return PatientJob("Writing the report", work, inputs=[workup.patient.segmentation], needs=exports.REPORT_NEEDS)
 
     @property
     def workup(self) -> Workup | None:
         """None if the scene has no beams, or has some that `updateJob` must first take up."""
-        if self._workup and self._workup.patient.segmentation is not self.shownSegmentation:
-            self._workup = None
-        if self._workup and self._workup.recorded != self.results.find(RECORD).GetParameter(RECORD):
+        if self._workup and self._workup.recorded != recorded(self.results):
             self._workup = None
         return self._workup
 
@@ -156,24 +152,24 @@ class PlanningLogic:
 
     def drawnNodeIds(self) -> list[str]:
         """Segmentations and volumes that are results, and must not be taken for a patient's."""
-        nodes = *map(self.results.find, (PATIENT, OVERLAY, BLANK)), self.dose.volumeNode
+        nodes = *map(self.results.find, (PATIENT, OVERLAY, BLANK)), self.dose.shown.volumeNode
         return [node.GetID() for node in nodes if node]
 
     def clear(self) -> None:
         """Removes the beams, the overlay and the dose."""
         self._workup = None
         self.results.remove()
-        self.dose.clear()
+        self.dose.shown.clear()
 
     def _writePatient(self, results: Results, name: str, loaded: loading.Loaded) -> Steps:
-        for key in (OVERLAY, PATIENT):
-            self.results.remove(key)
-            yield 0.2
-        self.clear()
-        yield 0.4
-        results.remove()
-        yield 0.6
-        return (yield from writePatient(results, name, loaded))
+        """Nothing is removed while the job can still be cancelled."""
+        node = yield from segmentationOf(name, loaded)
+        self._workup = None
+        yield from self.dose.shown.clearInSteps()
+        yield from self.results.removeInSteps()
+        yield from results.removeInSteps()
+        yield from addPatient(results, name, node, loaded)
+        return node
 
     def _examinationJob(
         self,
@@ -183,27 +179,27 @@ class PlanningLogic:
         placeBeams: Callable[[Workup], None],
         isUpdate: bool = False,
     ) -> Job:
-        signature = patient.signature()
+        work = partial(examine, patient.read(), query, mustSuggest=not isUpdate)
+        signature, patientNow = patient.signature(), partial(self.patient, patient.segmentation)
 
         def finish(examination: Examination) -> Steps:
             if not isUpdate:
-                self.dose.clear()
+                yield from self.dose.shown.clearInSteps()
             self._workup = None
-            workup = Workup(self.results, patient, signature, query, examination, self._beamsChanged)
+            workup = Workup(self.results, patientNow, signature, query, examination, self._beamsChanged)
             workup.drawPatient()
-            yield 0.3
+            yield 1
             placeBeams(workup)
-            yield 0.6
-            workup.drawOverlay()
-            yield 0.9
+            yield 1
+            workup.drawOverlay(workup.neighbour)
+            yield 1
             self._workup = workup
             self._beamsChanged()
             return workup
 
-        work = partial(examine, patient.read(), query, mustSuggest=not isUpdate)
-        return Job(title, work, finish, [patient.segmentation, patient.ct])
+        return PatientJob(title, work, finish, [patient.segmentation, patient.ct])
 
     def _beamsChanged(self) -> None:
         if self._workup:
-            self.dose.follow(self._workup.beams)
+            self.dose.shown.follow(self._workup.beams)
             self.onChange()

@@ -1,16 +1,15 @@
 """One patient's neighbours and the beams being worked on, kept in step with their drawing."""
 
-import json
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
+from GAMBASPlanningLib.logic.record import Record, recorded
+from GAMBASPlanningLib.paths import stampOf
 from GAMBASPlanningLib.scene import anatomy_drawing, beam_drawing
 from GAMBASPlanningLib.scene.patient_nodes import PatientNodes
 from GAMBASPlanningLib.work.examining import Examination, Query
 from GAMBASPlanningLib.work.meshes import meshesOf
-from GAMBASPlanningLib.work.origin import beamsOf
 from GAMBASPlanningLib.work.patient import Patient
 from rtforesight.common.errors import InputError, Notice
 from rtforesight.planning.beam import Beam, MachineAngles, parse_angles
@@ -21,46 +20,36 @@ from rtforesight.planning.neighbour import Neighbour
 from rtforesight.planning.roles import PTV
 from rtforesight.slicer_support.results import Results
 
-RECORD = "record"
 NO_PLAN = "This patient has no imported plan. Type gantry/couch pairs, such as 90/0, 270/0, 45/90."
-
-
-@dataclass(frozen=True)
-class Record:
-    """What a saved scene keeps, from which the rest is worked out again."""
-
-    query: Query
-    neighbour: str | None
-    poseCorrected: bool
-    beams: tuple[Beam, ...]
-    targetCentre_mm: Sequence[float]
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        values = json.loads(text)
-        return cls(**values | {"query": Query(**values["query"]), "beams": beamsOf(values["beams"])})
+_GIVEN, _CHANGED = "Beams as given", ", changed"
 
 
 class Workup:
     def __init__(
         self,
         results: Results,
-        patient: PatientNodes,
+        patientNow: Callable[[], PatientNodes],
         signature: Hashable,
         query: Query,
         examination: Examination,
         onChange: Callable[[], None],
     ) -> None:
-        self.patient, self.query, self.examination = patient, query, examination
+        self.query, self.examination, self.machineStamp = query, examination, stampOf(query.machine)
         self.suggestion = examination.suggestion
         self.neighbours = self.suggestion.neighbours if self.suggestion else ()
         self.neighbour: Neighbour | None = next(iter(self.neighbours), None)
         self.poseCorrected = False
         self.beams: tuple[Beam, ...] = ()
+        self.description = _GIVEN
+        """Whose the beams are. Exports carry it."""
         self.selected = 0
-        self.recorded = ""
-        self._results, self._signature, self._onChange = results, signature, onChange
+        self.recorded: tuple[str, Any] = ("", None)
         self.background: Any = None
+        self._results, self._patientNow, self._signature, self._onChange = results, patientNow, signature, onChange
+
+    @property
+    def patient(self) -> PatientNodes:
+        return self._patientNow()
 
     @property
     def outdated(self) -> bool:
@@ -77,13 +66,6 @@ class Workup:
         """The same directions, at angles that the machine reaches where it has any."""
         machine = self.examination.machine
         return tuple(deliverable(self.beams, machine, self.examination.position)[0]) if machine else self.beams
-
-    @property
-    def description(self) -> str:
-        if not (self.suggestion and self.neighbour):
-            return "Beams as given"
-        change = ", changed" if self.beams != self.neighbourBeams else ", corrected for pose" * self.poseCorrected
-        return self.suggestion.origin_of(self.neighbour) + change
 
     @property
     def arrowStarts(self) -> Floats:
@@ -115,8 +97,8 @@ class Workup:
         """Counted from 0, the nearest."""
         if not 0 <= index < len(self.neighbours):
             raise InputError(f"There are {len(self.neighbours)} neighbours, counted from 0.")
+        self.drawOverlay(self.neighbours[index])
         self.neighbour, self.selected = self.neighbours[index], 0
-        self.drawOverlay()
         self.resetBeams()
 
     def drawPatient(self) -> None:
@@ -124,10 +106,10 @@ class Workup:
         anatomy_drawing.drawPatient(self._results, self.patient.segmentation, meshes)
         self.background = anatomy_drawing.backgroundOf(self._results, self.patient.ct, meshes)
 
-    def drawOverlay(self) -> None:
-        if self.suggestion and self.neighbour:
-            meshes = meshesOf(self.suggestion.structures_of(self.neighbour))
-            anatomy_drawing.drawOverlay(self._results, self.neighbour.label, meshes)
+    def drawOverlay(self, neighbour: Neighbour | None) -> None:
+        if self.suggestion and neighbour:
+            meshes = meshesOf(self.suggestion.structures_of(neighbour))
+            anatomy_drawing.drawOverlay(self._results, neighbour.label, meshes)
         else:
             self._results.remove(anatomy_drawing.OVERLAY)
 
@@ -136,24 +118,25 @@ class Workup:
         self.resetBeams()
 
     def resetBeams(self) -> None:
-        self.useBeams(self.neighbourBeams)
+        origin = self.suggestion.origin_of(self.neighbour) if self.suggestion and self.neighbour else _GIVEN
+        self.useBeams(self.neighbourBeams, origin + ", corrected for pose" * self.poseCorrected)
 
     def selectBeam(self, index: int) -> None:
         self.selected = range(len(self.beams))[index]
-        self.useBeams(self.beams)
+        self.useBeams(self.beams, self.description)
 
     def turnBeam(self, index: int, gantry_deg: float, couch_deg: float) -> None:
         beams, old = list(self.beams), self.beams[index]
         angles = MachineAngles(gantry_deg, couch_deg, old.pitch_deg, old.roll_deg)
         beams[index] = Beam.from_angles(angles, old.isocenter_lps_mm, self.examination.position, old.range_shifter)
-        self.useBeams(beams)
+        self._edit(beams)
 
     def addBeam(self, gantry_deg: float, couch_deg: float) -> None:
         self.selected = len(self.beams)
-        self.useBeams([*self.beams, self._aimed(MachineAngles(gantry_deg, couch_deg))])
+        self._edit([*self.beams, self._aimed(MachineAngles(gantry_deg, couch_deg))])
 
     def removeBeam(self, index: int) -> None:
-        self.useBeams([beam for number, beam in enumerate(self.beams) if number != index])
+        self._edit([beam for number, beam in enumerate(self.beams) if number != index])
 
     def ownBeams(self, typed: str | None = None) -> tuple[Beam, ...]:
         """Gantry/couch pairs aimed at the target or, with none typed, the imported plan's beams."""
@@ -161,10 +144,10 @@ class Workup:
             raise InputError(NO_PLAN)
         return tuple(map(self._aimed, parse_angles(typed))) if typed else self.examination.plannedBeams
 
-    def useBeams(self, beams: Sequence[Beam]) -> None:
+    def useBeams(self, beams: Sequence[Beam], description: str = _GIVEN) -> None:
         if not beams:
             raise InputError("A plan needs at least one beam.")
-        self.beams, self.selected = tuple(beams), min(self.selected, len(beams) - 1)
+        self.beams, self.description, self.selected = tuple(beams), description, min(self.selected, len(beams) - 1)
         for cached in ("checks", "warnings"):
             vars(self).pop(cached, None)
         starts, index = self.arrowStarts, self.selected
@@ -178,19 +161,22 @@ class Workup:
         """An arrow model for each beam."""
         return [self._results.find(f"{beam_drawing.ARROWS}{index}") for index in range(len(self.beams))]
 
-    def readPatient(self) -> Patient:
+    def readPatient(self, withCt: bool = True) -> Patient:
         """Refuses if the beams were placed on something else."""
         if self.outdated:
             raise InputError("The patient has changed since these beams were placed. Update them first.")
-        return self.patient.read()
+        return self.patient.read(withCt)
+
+    def _edit(self, beams: Sequence[Beam]) -> None:
+        self.useBeams(
+            beams, _GIVEN if self.description == _GIVEN else self.description.removesuffix(_CHANGED) + _CHANGED
+        )
 
     def _aimed(self, angles: MachineAngles) -> Beam:
         return Beam.from_angles(angles, self.examination.isocentre_mm, self.examination.position)
 
     def _record(self) -> None:
         label, centre_mm = self.neighbour.label if self.neighbour else None, self.examination.isocentre_mm.tolist()
-        record = Record(self.query, label, self.poseCorrected, self.beams, centre_mm)
-        self.recorded = json.dumps(asdict(record))
-        node = self._results.node(RECORD, "vtkMRMLScriptedModuleNode", "GAMBAS beams")
-        node.SetParameter(RECORD, self.recorded)
-        node.SetNodeReferenceID("segmentation", self.patient.segmentation.GetID())
+        record = Record(self.query, label, self.poseCorrected, self.beams, self.description, centre_mm)
+        record.write(self._results, self.patient.segmentation)
+        self.recorded = recorded(self._results)

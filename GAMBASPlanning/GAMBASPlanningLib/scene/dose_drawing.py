@@ -68,7 +68,7 @@ def drawDvhs(results: Results, view: DoseView, namesByRole: Mapping[str, str]) -
     fillTable(table, columns)
     series = {}
     for number, (name, column, colour, width, line) in enumerate(curves):
-        yield number / len(curves)
+        yield 1
         key = f"curve.{number}"
         series[key] = plotSeries(results, key, name, table, _DOSE_COLUMN, column, colour, width=width, line=line)
     results.remove("curve.", keep=series)
@@ -81,11 +81,10 @@ def drawDvhs(results: Results, view: DoseView, namesByRole: Mapping[str, str]) -
         chart.SetYAxisRange(0, 104)
 
 
-def writeTable(results: Results, key: str, table: Table) -> Any:
+def writeTable(results: Results, key: str, table: Table) -> None:
     node = results.node(key, "vtkMRMLTableNode", table.title)
     fillTable(node, {name: [shown(row[index]) for row in table.rows] for index, name in enumerate(table.columns)})
     node.SetUseColumnTitleAsColumnHeader(True)
-    return node
 
 
 def readTable(node: Any) -> Table:

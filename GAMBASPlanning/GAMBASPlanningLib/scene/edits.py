@@ -5,12 +5,16 @@ from typing import Any
 from vtkmodules.vtkCommonCore import vtkObject
 
 
-def editClock(segmentation: Any) -> Any:
+def editClock(node: Any) -> Any:
     """An object whose modification time moves with each edit, from the first call on."""
+    segmentation = node.GetSegmentation()
     if not hasattr(segmentation, "gambasEdits"):
         segmentation.gambasEdits = vtkObject()
-        segmentation.AddObserver(segmentation.SourceRepresentationModified, _tick)
+        for event in (segmentation.SourceRepresentationModified, segmentation.SegmentAdded):
+            segmentation.AddObserver(event, _tick)
         segmentation.AddObserver(segmentation.SegmentModified, _tickIfUndone)
+        # Hardening a transform announces no edit, and leaves no parent to show that there was one.
+        node.AddObserver(node.TransformModifiedEvent, lambda moved, event: editClock(moved).Modified())
     return segmentation.gambasEdits
 
 

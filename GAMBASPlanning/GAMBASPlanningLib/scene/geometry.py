@@ -6,7 +6,7 @@ import numpy as np
 import slicer
 from numpy.typing import NDArray
 from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray, vtk_to_numpy
-from vtkmodules.vtkCommonCore import vtkPoints
+from vtkmodules.vtkCommonCore import VTK_FLOAT, vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkImageData, vtkPolyData
 from vtkmodules.vtkCommonMath import vtkMatrix4x4
 
@@ -55,11 +55,11 @@ def fillVolumeNode(node: Any, volume: Volume) -> None:
 
 def polyDataOf(mesh: Mesh) -> Any:
     surface, points, triangles = vtkPolyData(), vtkPoints(), vtkCellArray()
-    points.SetData(numpy_to_vtk(mesh.points.astype(np.float32), deep=True))
+    points.SetData(numpy_to_vtk(mesh.points, deep=True, array_type=VTK_FLOAT))
     triangles.SetData(3, numpy_to_vtkIdTypeArray(mesh.triangles.ravel(), deep=True))
     surface.SetPoints(points)
     surface.SetPolys(triangles)
-    surface.GetPointData().SetNormals(numpy_to_vtk(mesh.normals.astype(np.float32), deep=True))
+    surface.GetPointData().SetNormals(numpy_to_vtk(mesh.normals, deep=True, array_type=VTK_FLOAT))
     return surface
 
 

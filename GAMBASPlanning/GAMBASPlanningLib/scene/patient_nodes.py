@@ -2,9 +2,12 @@
 
 import json
 from collections.abc import Hashable
+from functools import lru_cache
 from typing import Any
 
+from GAMBASPlanningLib.paths import stampOf
 from GAMBASPlanningLib.scene.edits import editClock
+from GAMBASPlanningLib.scene.geometry import matrixFrom
 from GAMBASPlanningLib.scene.reading import readCt, readShapes, segmentsByName
 from GAMBASPlanningLib.work.origin import Origin
 from GAMBASPlanningLib.work.patient import Patient
@@ -15,8 +18,11 @@ from rtforesight.planning.beam import PatientPosition
 from rtforesight.planning.names.name_map import NONE, overrides
 from rtforesight.planning.names.recognition import liberties
 from rtforesight.planning.roles import BODY, BRAIN, PTV, ROLES, TARGET_KINDS
+from rtforesight.slicer_support.jobs import ensureInstalled
 
 ALL_ROLES = (*ROLES, BRAIN, BODY)
+UNREADABLE_NAME_MAP = InputError, ModuleNotFoundError
+"""A workbook needs a package, which only `read` may ask to install."""
 
 _CT, _ORIGIN, _POSITION, _ROLES, _TARGET = (f"GAMBAS{key}" for key in ("CT", "Origin", "Position", "Roles", "Target"))
 
@@ -26,7 +32,7 @@ class PatientNodes:
         if segmentation is None:
             raise InputError("Choose a segmentation, import a DICOM-RT folder, or load the sample.")
         self.segmentation = segmentation
-        self._nameMap = nameMap or None
+        self._nameMap = nameMap
 
     @property
     def ct(self) -> Any:
@@ -100,33 +106,39 @@ class PatientNodes:
         unnamedTarget = self.target and self._meanings()[self.target] not in TARGET_KINDS
         return self._corrected() | ({str(self.target): PTV} if unnamedTarget else {})
 
-    def read(self) -> Patient:
-        ct = readCt(self.ct) if self.ct else None
+    def read(self, withCt: bool = True) -> Patient:
+        if str(self._nameMap).lower().endswith(".xlsx"):
+            ensureInstalled(["openpyxl"])
+        ct = readCt(self.ct) if self.ct and withCt else None
         return Patient(readShapes(self.segmentation), ct, self._given(), self.target, self.position, self.origin)
 
     def signature(self) -> Hashable:
         """It changes whenever `read` would give something else."""
-        data = editClock(self.segmentation.GetSegmentation()), self.ct and self.ct.GetImageData()
-        parents = [node and node.GetParentTransformNode() for node in (self.segmentation, self.ct)]
+        ct = self.ct
+        try:
+            given = tuple(sorted(self._given().items()))
+        except UNREADABLE_NAME_MAP:
+            given = None
         return (
             *self.names,
-            *(each and each.GetMTime() for each in data),
-            *(parent and parent.GetTransformToWorldMTime() for parent in parents),
-            *(self.segmentation.GetAttribute(key) for key in (_ORIGIN, _POSITION, _ROLES, _TARGET)),
-            self.ct and (self.ct.GetOrigin(), self.ct.GetSpacing()),
-            self.origin.source is None,
-            str(self._nameMap),
+            given,
+            editClock(self.segmentation).GetMTime(),
+            *(self.segmentation.GetAttribute(key) for key in (_ORIGIN, _POSITION, _TARGET)),
+            getattr(self.segmentation, "gambasOrigin", Origin).source is None,
+            ct and ct.GetImageData() and ct.GetImageData().GetMTime(),
+            ct and matrixFrom(ct.GetIJKToRASMatrix).tobytes(),
+            ct and ct.GetParentTransformNode() and ct.GetParentTransformNode().GetTransformToWorldMTime(),
         )
 
     def _meanings(self) -> dict[str, str | None]:
         return recognised_roles(self.names, self._given(), self.origin.declaredTypes)
 
     def _given(self) -> dict[str, str]:
-        return given_roles(self.names, overrides(self._nameMap)) | self._corrected()
+        return given_roles(self.names, _readNameMap(*stampOf(self._nameMap))) | self._corrected()
 
     def _corrected(self) -> dict[str, str]:
-        names = self._namesById()
-        return {names[id]: role for id, role in self._correctedById().items() if id in names}
+        corrected = self._correctedById()
+        return {name: corrected[id] for id, name in self._namesById().items() if id in corrected} if corrected else {}
 
     def _correctedById(self) -> dict[str, str]:
         return dict(json.loads(self.segmentation.GetAttribute(_ROLES) or "{}"))
@@ -134,3 +146,8 @@ class PatientNodes:
     def _namesById(self) -> dict[str, str]:
         segmentation = self.segmentation.GetSegmentation()
         return {segmentation.GetNthSegmentID(index): name for index, name in enumerate(self.names)}
+
+
+@lru_cache(1)
+def _readNameMap(path: str | None, written: int | None) -> dict[str, str]:
+    return overrides(path)

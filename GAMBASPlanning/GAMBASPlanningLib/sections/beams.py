@@ -7,38 +7,42 @@ from slicer.i18n import tr as _
 
 from GAMBASPlanningLib.logic.workup import Workup
 from GAMBASPlanningLib.scene.colours import beamColour
-from GAMBASPlanningLib.sections.section import Section, pick, quiet, showTable
+from GAMBASPlanningLib.sections.section import PlanningSection, pick
 from rtforesight.planning.checks.tables import CHECK_COLUMNS, check_rows
 from rtforesight.planning.explain.tables import shifter_text
+from rtforesight.slicer_support.file_dialogs import askSavePath
+from rtforesight.slicer_support.section import quiet
+from rtforesight.slicer_support.tables import showRows
 
 
-class BeamsSection(Section):
+class BeamsSection(PlanningSection):
     def connect(self) -> None:
         ui = self.ui
         self.on(ui.beamTable, self.onSelect, "itemSelectionChanged()")
         for slider in (ui.gantrySlider, ui.couchSlider):
             self.on(slider, partial(self.onTurn, slider), "valueChanged(double)")
-        self.on(ui.poseCheck, lambda checked: self.workup.correctForPose(checked), "clicked(bool)")
+        self.on(ui.poseCheck, lambda checked: self.edited.correctForPose(checked), "clicked(bool)")
         self.on(ui.addBeamButton, self.onAdd)
-        self.on(ui.removeBeamButton, lambda: self.workup.removeBeam(self.workup.selected))
-        self.on(ui.resetBeamsButton, lambda: self.workup.resetBeams())
+        self.on(ui.removeBeamButton, lambda: self.edited.removeBeam(self.edited.selected))
+        self.on(ui.resetBeamsButton, lambda: self.edited.resetBeams())
         self.on(ui.exportButton, self.onExport)
         self.on(ui.reportButton, self.onReport)
 
     @property
-    def workup(self) -> Workup:
+    def edited(self) -> Workup:
         return self.logic.requireWorkup()
 
     def forget(self) -> None:
         self._shown: object = None
 
     def refresh(self) -> None:
-        ui, workup = self.ui, self.logic.workup
+        ui, workup = self.ui, self.workup
         ui.beamsSection.visible = workup is not None
         if workup is None:
             return
-        ui.exportButton.enabled = self.beamsUsable
-        ui.reportButton.enabled = self.beamsUsable and workup.suggestion is not None
+        ui.originLabel.text = f"{workup.description}:"
+        ui.exportButton.enabled = usable = self.beamsUsable
+        ui.reportButton.enabled = usable and workup.suggestion is not None
         ui.poseCheck.enabled = workup.neighbour is not None
         ui.poseCheck.checked = workup.poseCorrected
         ui.removeBeamButton.enabled = len(workup.beams) > 1
@@ -50,26 +54,26 @@ class BeamsSection(Section):
 
     def onSelect(self) -> None:
         if rows := self.ui.beamTable.selectionModel().selectedRows():
-            self.workup.selectBeam(rows[0].row())
+            self.edited.selectBeam(rows[0].row())
 
     def onTurn(self, slider: object, degrees: float) -> None:
         """The other angle is taken from the beam, because its slider has rounded it."""
-        index = self.workup.selected
-        beam = self.workup.beams[index]
+        index = self.edited.selected
+        beam = self.edited.beams[index]
         angles = (degrees, beam.couch_deg) if slider is self.ui.gantrySlider else (beam.gantry_deg, degrees)
-        self.workup.turnBeam(index, *angles)
+        self.edited.turnBeam(index, *angles)
 
     def onAdd(self) -> None:
-        beam = self.workup.beams[self.workup.selected]
-        self.workup.addBeam(beam.gantry_deg + 180, beam.couch_deg)
+        beam = self.edited.beams[self.edited.selected]
+        self.edited.addBeam(beam.gantry_deg + 180, beam.couch_deg)
 
     def onExport(self) -> None:
-        if path := self.panel.askSavePath(_("Export an RT Ion Plan"), "beams.dcm", "DICOM (*.dcm)"):
+        if path := askSavePath(_("Export an RT Ion Plan"), "beams.dcm", "DICOM (*.dcm)"):
             text = _("Wrote an unapproved plan to {path}.").format(path=path)
             self.panel.start(lambda: self.logic.exportJob(path), partial(self.panel.status.inform, text))
 
     def onReport(self) -> None:
-        if path := self.panel.askSavePath(_("Save the report"), "beams.html", "HTML (*.html)"):
+        if path := askSavePath(_("Save the report"), "beams.html", "HTML (*.html)"):
             self.panel.start(
                 lambda: self.logic.reportJob(path, self.parameters.ownBeams),
                 lambda result: self.panel.status.inform(_("Wrote {path}.").format(path=path)),
@@ -81,7 +85,7 @@ class BeamsSection(Section):
             CHECK_COLUMNS, check_rows(workup.checks), "Gantry °", "Couch °", "Depth mm", "Brain mm", "Score", "Flags"
         )
         columns = "", _("Gantry °"), _("Couch °"), _("Depth mm"), _("Brain mm"), _("Score"), _("Flags")
-        showTable(table, columns, [[number, *row] for number, row in enumerate(rows, 1)])
+        showRows(table, columns, [[number, *row] for number, row in enumerate(rows, 1)])
         with quiet(table):
             for index in range(len(rows)):
                 table.item(index, 0).setData(qt.Qt.DecorationRole, qt.QColor.fromRgbF(*beamColour(index)))

@@ -2,11 +2,12 @@
 
 from slicer.i18n import tr as _
 
-from GAMBASPlanningLib.sections.section import Section, showTable
+from GAMBASPlanningLib.sections.section import PlanningSection
 from rtforesight.planning.neighbour import Neighbour
+from rtforesight.slicer_support.tables import showRows
 
 
-class FeaturesSection(Section):
+class FeaturesSection(PlanningSection):
     def connect(self) -> None:
         self.on(self.ui.featuresSection, lambda collapsed: self.refresh(), "contentsCollapsed(bool)")
 
@@ -14,7 +15,7 @@ class FeaturesSection(Section):
         self._shown: Neighbour | None = None
 
     def refresh(self) -> None:
-        ui, workup = self.ui, self.logic.workup
+        ui, workup = self.ui, self.workup
         ui.featuresSection.visible = bool(workup and workup.neighbour)
         if not (workup and workup.suggestion and (neighbour := workup.neighbour)):
             return
@@ -22,7 +23,7 @@ class FeaturesSection(Section):
             return
         self._shown = neighbour
         rows = [(each.name, 100 * each.share, each.value, each.neighbour_value) for each in neighbour.differences]
-        showTable(ui.featureTable, (_("Feature"), _("Share %"), _("This patient"), _("Neighbour")), rows, 12)
+        showRows(ui.featureTable, (_("Feature"), _("Share %"), _("This patient"), _("Neighbour")), rows, 12)
         for row, each in enumerate(neighbour.differences):
             for column, imputed in ((2, each.imputed), (3, each.neighbour_imputed)):
                 if imputed:

@@ -5,49 +5,51 @@ from functools import partial
 import slicer
 from slicer.i18n import tr as _
 
-from GAMBASPlanningLib.logic.paths import SYNTHETIC
-from GAMBASPlanningLib.sections.section import Section, listed, showTable
+from GAMBASPlanningLib.paths import SYNTHETIC, stampOf
+from GAMBASPlanningLib.sections.section import PlanningSection, listed
 from rtforesight.planning.explain.tables import beams_text
 from rtforesight.planning.library.entry import Listing
 from rtforesight.planning.library.store import Added
+from rtforesight.slicer_support.file_dialogs import askSavePath
 from rtforesight.slicer_support.jobs import Job
+from rtforesight.slicer_support.tables import showRows
 
 
-class LibrarySection(Section):
+class LibrarySection(PlanningSection):
     def connect(self) -> None:
         ui = self.ui
         self.on(ui.newLibraryButton, self.onNew)
         self.on(ui.listButton, self.onList)
         self.on(ui.searchEdit, self.onList, "returnPressed()")
+        self.on(ui.searchEdit, lambda text: text or self.onList(), "textEdited(QString)")
         self.on(ui.libraryTable, self.refresh, "itemSelectionChanged()")
         self.on(ui.annotateButton, self.onAnnotate)
         self.on(ui.removePatientButton, self.onRemove)
         self.on(ui.addPatientButton, lambda: self.startOnPatient(self.addJob, self.onAdded))
 
     def forget(self) -> None:
-        self._listed: str | None = None
+        self._listed: object = None
         self._entries: list[Listing] = []
-        self._segmentation: object = None
+
+    def forgetPatient(self) -> None:
+        self.ui.entryBeamsEdit.text = self.ui.entryNotesEdit.text = self.ui.entryTagsEdit.text = ""
+        self.ui.anyPlanCheck.checked = False
 
     def refresh(self) -> None:
         ui, segmentation = self.ui, self.parameters.segmentation
         writable = self.library not in ("", SYNTHETIC)
         ui.librarySection.text = _("Library: {name}").format(name=ui.libraryBox.currentText.replace("&", "&&"))
-        ui.listing.visible = self._listed == self.library
+        ui.listing.visible = self._listed == stampOf(self.library)
         ui.listButton.enabled = bool(self.library)
         ui.addPatientButton.enabled = writable and segmentation is not None
         ui.annotateButton.enabled = ui.removePatientButton.enabled = writable and self._selected is not None
-        if segmentation is not self._segmentation:
-            self._segmentation = segmentation
-            ui.entryBeamsEdit.text = ui.entryNotesEdit.text = ""
-            ui.anyPlanCheck.checked = False
 
     def onNew(self) -> None:
         def use(library: object) -> None:
             self.parameters.library = str(path)
             self.panel.status.inform(_("Created the empty library {path}.").format(path=path))
 
-        if path := self.panel.askSavePath(_("New library"), "clinic.sqlite", _("Libraries (*.sqlite)")):
+        if path := askSavePath(_("New library"), "clinic.sqlite", _("Libraries (*.sqlite)")):
             self.panel.start(lambda: self.logic.library.createJob(path), use)
 
     def onList(self, *status: object) -> None:
@@ -55,7 +57,7 @@ class LibrarySection(Section):
         library = self.library
 
         def show(found: tuple[list[Listing], int]) -> None:
-            self._listed, (self._entries, count) = library, found
+            self._listed, (self._entries, count) = stampOf(library), found
             columns = _("ID"), _("Target"), _("cc"), _("Gantry/couch"), _("Tags"), _("Notes")
             rows = [
                 (
@@ -69,7 +71,7 @@ class LibrarySection(Section):
                 for each in self._entries
             ]
             self.ui.libraryTable.clearSelection()
-            showTable(self.ui.libraryTable, columns, rows)
+            showRows(self.ui.libraryTable, columns, rows)
             self.ui.libraryLabel.text = _("{shown} of {count} shown").format(shown=len(rows), count=count)
             if status:
                 self.panel.status.inform(*status)
@@ -106,4 +108,4 @@ class LibrarySection(Section):
     @property
     def _selected(self) -> Listing | None:
         rows = self.ui.libraryTable.selectionModel().selectedRows()
-        return self._entries[rows[0].row()] if rows and self._listed == self.library else None
+        return self._entries[rows[0].row()] if rows and self._listed == stampOf(self.library) else None

@@ -3,12 +3,13 @@
 from slicer.i18n import tr as _
 
 from GAMBASPlanningLib.logic.workup import Workup
-from GAMBASPlanningLib.scene.anatomy_drawing import OVERLAY
-from GAMBASPlanningLib.sections.section import Section, pick, quiet, showTable
+from GAMBASPlanningLib.sections.section import PlanningSection, pick
 from rtforesight.planning.explain.tables import NEIGHBOUR_COLUMNS, beams_text, neighbour_rows
+from rtforesight.slicer_support.section import quiet
+from rtforesight.slicer_support.tables import showRows
 
 
-class NeighboursSection(Section):
+class NeighboursSection(PlanningSection):
     def connect(self) -> None:
         self.on(self.ui.neighbourTable, self.onSelect, "itemSelectionChanged()")
 
@@ -16,7 +17,7 @@ class NeighboursSection(Section):
         self._shown: Workup | None = None
 
     def refresh(self) -> None:
-        ui, workup = self.ui, self.logic.workup
+        ui, workup = self.ui, self.workup
         ui.neighboursSection.visible = bool(workup and workup.neighbour)
         if not (workup and workup.suggestion and (neighbour := workup.neighbour)):
             return
@@ -24,7 +25,7 @@ class NeighboursSection(Section):
             self._shown = workup
             wanted = "Patient", "Distance", "Target offset mm", "Gantry/couch"
             rows = pick(NEIGHBOUR_COLUMNS, neighbour_rows(workup.suggestion), *wanted)
-            showTable(ui.neighbourTable, (_("Patient"), _("Distance"), _("Offset mm"), _("Gantry/couch")), rows, 5)
+            showRows(ui.neighbourTable, (_("Patient"), _("Distance"), _("Offset mm"), _("Gantry/couch")), rows, 5)
         with quiet(ui.neighbourTable):
             ui.neighbourTable.selectRow(workup.neighbours.index(neighbour))
         delivered = _("Delivered to {id}: {beams}.").format(
@@ -32,11 +33,9 @@ class NeighboursSection(Section):
         )
         tags = _(" Tags: {tags}.").format(tags=", ".join(neighbour.tags)) if neighbour.tags else ""
         ui.neighbourLabel.text = "\n".join(filter(None, [delivered + tags, neighbour.notes]))
-        # Another patient's target would be taken for an isodose line.
-        ui.overlayCheck.enabled = unwashed = not (self.logic.dose.volumeNode and self.logic.dose.matchesBeams)
-        if overlay := self.logic.results.find(OVERLAY):
-            overlay.SetDisplayVisibility(self.parameters.overlay and unwashed)
 
     def onSelect(self) -> None:
         if rows := self.ui.neighbourTable.selectionModel().selectedRows():
+            # If that patient has left the library, the selection goes back to the one whose beams are shown.
+            self.panel.refreshSoon()
             self.logic.requireWorkup().selectNeighbour(rows[0].row())

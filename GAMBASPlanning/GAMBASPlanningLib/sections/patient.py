@@ -8,35 +8,29 @@ import qt
 from slicer.i18n import tr as _
 
 from GAMBASPlanningLib import views
-from GAMBASPlanningLib.logic.paths import SYNTHETIC
-from GAMBASPlanningLib.logic.workup import Workup
-from GAMBASPlanningLib.parameters import forgetPatient
-from GAMBASPlanningLib.sections.section import Section, quiet
+from GAMBASPlanningLib.paths import SYNTHETIC
+from GAMBASPlanningLib.sections.section import PlanningSection
+from rtforesight.slicer_support.file_dialogs import askFolder, askOpenPath
 from rtforesight.slicer_support.jobs import Job
+from rtforesight.slicer_support.section import quiet
 
 _SAMPLE_GY = 54.0
 
 
-class PatientSection(Section):
+class PatientSection(PlanningSection):
     def connect(self) -> None:
-        ui, panel = self.ui, self.panel
+        ui = self.ui
         self.on(ui.sampleButton, self.onSample)
         self.on(ui.importButton, self.onImport)
         # Not currentNodeChanged: the selector moves on when its volume is deleted, and the next may be anyone's.
         self.on(ui.ctSelector, self.onCt, "nodeActivated(vtkMRMLNode*)")
         self.on(ui.libraryBox, self.onLibrary, "activated(int)")
         self.on(ui.openLibraryButton, self.onOpenLibrary)
-        self.onBrowse("machine", partial(panel.askOpenPath, _("Machine description"), "TOML (*.toml)"))
+        self.onBrowse("machine", partial(askOpenPath, _("Machine description"), "TOML (*.toml)"))
         self.on(ui.suggestButton, self.onSuggest)
-
-    def forget(self) -> None:
-        self._segmentation: Any = None
 
     def refresh(self) -> None:
         ui, segmentation = self.ui, self.parameters.segmentation
-        previous, self._segmentation = self._segmentation, segmentation
-        if previous not in (None, segmentation):
-            forgetPatient(self.parameters)
         with quiet(ui.segmentationSelector, ui.ctSelector):
             for selector in (ui.segmentationSelector, ui.ctSelector):
                 if list(selector.sortFilterProxyModel().hiddenNodeIDs) != self.logic.drawnNodeIds():
@@ -60,6 +54,7 @@ class PatientSection(Section):
             origin = self.patient.origin
             if origin.plan and origin.plan.prescription_gy and not origin.plan.is_verification:
                 self.ui.prescriptionSpin.value = origin.plan.prescription_gy
+                self.ui.fractionsSpin.value = origin.plan.fractions or 0
             found = [
                 _("{count} structures").format(count=len(self.patient.names)),
                 _("a CT") if self.patient.ct else _("no CT"),
@@ -68,7 +63,7 @@ class PatientSection(Section):
             text = _("Imported from {folder}: {found}.").format(folder=Path(str(folder)).name, found=", ".join(found))
             self.panel.status.inform(text, origin.warnings)
 
-        if folder := self.panel.askFolder(_("One patient's DICOM-RT folder")):
+        if folder := askFolder(_("One patient's DICOM-RT folder")):
             self.panel.start(partial(self.logic.importJob, folder), show)
 
     def onCt(self, node: Any) -> None:
@@ -78,23 +73,23 @@ class PatientSection(Section):
         self.parameters.library = self.ui.libraryBox.itemData(index)
 
     def onOpenLibrary(self) -> None:
-        if path := self.panel.askOpenPath(_("Open a library"), _("Libraries (*.sqlite);;All files (*)")):
+        if path := askOpenPath(_("Open a library"), _("Libraries (*.sqlite);;All files (*)")):
             self.parameters.library = str(path)
 
     def onSuggest(self) -> None:
         def job() -> Job:
-            return self.logic.suggestionJob(self.parameters.segmentation, self.library, **self.matchingOptions)
+            chosen = self.parameters
+            return self.logic.suggestionJob(
+                chosen.segmentation, self.library, machine=chosen.machine, **self.matchingOptions
+            )
 
-        def show(workup: Workup) -> None:
-            views.showThreeD()
-            views.showBeams(workup)
-
-        self.startOnPatient(job, show)
+        self.startOnPatient(job, views.showBeams)
 
     def _showPatient(self, segmentation: Any) -> None:
+        # The selector takes the first patient of a scene by itself, before the job has ended.
+        if self.parameters.segmentation in (None, segmentation):
+            views.showPatient(self.logic.patient(segmentation))
         self.parameters.segmentation = segmentation
-        views.showThreeD()
-        views.showPatient(self.patient)
 
     def _showLibraries(self) -> None:
         box, chosen = self.ui.libraryBox, self.library

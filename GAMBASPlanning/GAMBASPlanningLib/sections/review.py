@@ -6,26 +6,30 @@ from functools import partial
 from slicer.i18n import tr as _
 
 from GAMBASPlanningLib.sections.dose import prescriptionOf, settingsOf
-from GAMBASPlanningLib.sections.section import Section, showTable
+from GAMBASPlanningLib.sections.section import PlanningSection
 from rtforesight.common.errors import InputError, Notice
 from rtforesight.planning.dose.tables import Table
+from rtforesight.slicer_support.file_dialogs import askFolder, askSavePath
 from rtforesight.slicer_support.jobs import Job
+from rtforesight.slicer_support.tables import showRows
 
 
-class ReviewSection(Section):
+class ReviewSection(PlanningSection):
     def connect(self) -> None:
-        self.onBrowse("reviewFolder", partial(self.panel.askFolder, _("The reviewer's folder")))
-        self.onBrowse("reviewKey", partial(self.askKeptPath, _("The review's key"), "review-key.csv"))
+        self.onBrowse("reviewFolder", partial(askFolder, _("The reviewer's folder")))
+        self.onBrowse(
+            "reviewKey", partial(askSavePath, _("The review's key"), "review-key.csv", "CSV (*.csv)", replaces=False)
+        )
         self.on(self.ui.exportReviewButton, lambda: self.panel.start(self.exportJob, self.onExported))
         self.on(self.ui.scoreReviewButton, lambda: self.panel.start(self.scoresJob, self.onScored))
-        self.on(self.ui.reviewBox, self.showTable, "activated(int)")
+        self.on(self.ui.reviewBox, self.onTable, "activated(int)")
 
     def forget(self) -> None:
         self._tables: Sequence[Table] = ()
         self.ui.reviewBox.visible = self.ui.reviewTable.visible = False
 
     def refresh(self) -> None:
-        workup = self.logic.workup
+        workup = self.workup
         self.ui.exportReviewButton.enabled = self.beamsUsable and bool(workup and workup.suggestion)
 
     def exportJob(self) -> Job:
@@ -44,14 +48,14 @@ class ReviewSection(Section):
         self.ui.reviewBox.clear()
         self.ui.reviewBox.addItems([table.title for table in self._tables])
         self.ui.reviewBox.visible = True
-        self.showTable(0)
+        self.onTable(0)
         self.panel.status.inform("", warnings)
         self.scrollTo(self.ui.reviewTable)
 
-    def showTable(self, index: int) -> None:
-        showTable(self.ui.reviewTable, self._tables[index].columns, self._tables[index].rows, evenly=True)
+    def onTable(self, index: int) -> None:
+        showRows(self.ui.reviewTable, self._tables[index].columns, self._tables[index].rows, evenly=True)
 
     def _files(self) -> tuple[str, str]:
-        if not (self.parameters.reviewFolder and self.parameters.reviewKey):
+        if not all(files := (self.ui.reviewFolderEdit.text, self.ui.reviewKeyEdit.text)):
             raise InputError(_("Choose the review's folder, and a key file outside it."))
-        return self.parameters.reviewFolder, self.parameters.reviewKey
+        return files

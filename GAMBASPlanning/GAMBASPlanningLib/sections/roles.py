@@ -6,26 +6,28 @@ from functools import partial
 import qt
 from slicer.i18n import tr as _
 
-from GAMBASPlanningLib.scene.patient_nodes import ALL_ROLES
-from GAMBASPlanningLib.sections.section import Section, showTable
+from GAMBASPlanningLib.scene.patient_nodes import ALL_ROLES, UNREADABLE_NAME_MAP
+from GAMBASPlanningLib.sections.section import PlanningSection
 from rtforesight.common.errors import InputError
 from rtforesight.planning.beam import PatientPosition
 from rtforesight.planning.names.name_map import extend_name_map, read_name_map
 from rtforesight.planning.roles import ORGANS, PTV
+from rtforesight.slicer_support.file_dialogs import askFolder, askOpenPath, askSavePath
+from rtforesight.slicer_support.tables import showRows
 
 
-class RolesSection(Section):
+class RolesSection(PlanningSection):
     def connect(self) -> None:
         ui = self.ui
         rows = [(_("Target") if role == PTV else role, "") for role in ALL_ROLES]
-        showTable(ui.roleTable, (_("Role"), _("Segment")), rows, len(rows))
+        showRows(ui.roleTable, (_("Role"), _("Segment")), rows, len(rows))
         self._boxes = {role: qt.QComboBox() for role in ALL_ROLES}
         for row, (role, box) in enumerate(self._boxes.items()):
             ui.roleTable.setCellWidget(row, 1, box)
             self.on(box, partial(self.onRole, role), "activated(int)")
         ui.positionBox.addItems([position.value for position in PatientPosition])
         self.on(ui.positionBox, self.onPosition, "activated(int)")
-        self.onBrowse("nameMap", partial(self.panel.askOpenPath, _("Name map"), _("Tables (*.csv *.xlsx)")))
+        self.onBrowse("nameMap", partial(askOpenPath, _("Name map"), _("Tables (*.csv *.xlsx)")))
         self.on(ui.saveNameMapButton, self.onSaveNameMap)
         self.on(ui.linkButton, self.onLink)
 
@@ -47,13 +49,13 @@ class RolesSection(Section):
         self.panel.refresh()
 
     def onPosition(self, index: int) -> None:
-        self.patient.position = self.ui.positionBox.itemText(index) if index else None
+        self.patient.position = self.ui.positionBox.itemText(index)
         self.panel.refresh()
 
     def onSaveNameMap(self) -> None:
         if not (corrections := self.patient.corrections()):
             raise InputError(_("No role has been corrected for this patient."))
-        path = self.parameters.nameMap or self.panel.askSavePath(_("Name map"), "names.csv", "CSV (*.csv)")
+        path = self.parameters.nameMap or askSavePath(_("Name map"), "names.csv", "CSV (*.csv)")
         if path:
             extend_name_map(path, corrections)
             saved = read_name_map(path)
@@ -64,7 +66,7 @@ class RolesSection(Section):
             self.panel.status.inform(text)
 
     def onLink(self) -> None:
-        if folder := self.panel.askFolder(_("This patient's DICOM-RT folder")):
+        if folder := askFolder(_("This patient's DICOM-RT folder")):
             job = partial(self.logic.linkJob, self.parameters.segmentation, folder)
             self.panel.start(
                 job, lambda result: self.panel.status.inform(_("The folder holds these structures, and is linked."))
@@ -77,7 +79,7 @@ class RolesSection(Section):
         self.ui.linkButton.visible = patient.origin.source is None and not patient.origin.synthetic
         try:
             roles = dict(self.logic.requireWorkup().examination.namesByRole) if self.beamsUsable else patient.roles()
-        except InputError:
+        except UNREADABLE_NAME_MAP:
             self._showRoles([], {}, _("Roles: the name map cannot be read"))
             return
         title = _("Roles: target {target}, {found} of {all} organs").format(

@@ -10,7 +10,7 @@ from slicer.i18n import tr as _
 
 from GAMBASPlanningLib.logic.workup import Workup
 from GAMBASPlanningLib.scene.colours import beamColour
-from GAMBASPlanningLib.sections.section import Section
+from GAMBASPlanningLib.sections.section import PlanningSection
 from rtforesight.planning.beam import Beam
 from rtforesight.planning.checks.checker import ScoreMap
 
@@ -19,7 +19,7 @@ _HEIGHT, _MARKER = 230, 8
 _OUT_OF_REACH = (0.7, 0.7, 0.7)
 
 
-class ScoreMapSection(Section):
+class ScoreMapSection(PlanningSection):
     def connect(self) -> None:
         self.picture = MapPicture(self.onPick)
         self.ui.mapGroup.layout().insertWidget(0, self.picture)

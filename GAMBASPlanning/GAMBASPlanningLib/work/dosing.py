@@ -13,7 +13,6 @@ from rtforesight.common.progress import Progress
 from rtforesight.planning.beam import Beam
 from rtforesight.planning.case import Volume
 from rtforesight.planning.dose import tables
-from rtforesight.planning.library.store import Library
 
 if TYPE_CHECKING:
     from rtforesight.planning.dose.evaluation import Evaluation
@@ -23,11 +22,24 @@ if TYPE_CHECKING:
 CLINICAL = "The clinical dose"
 
 
+@dataclass(frozen=True)
+class Arrangement:
+    """Beams, with whose they are and the warnings that go with them."""
+
+    beams: Sequence[Beam]
+    origin: str
+    warnings: Sequence[Notice]
+
+    def describing(self, plan: "AutoPlan") -> "AutoPlan":
+        return replace(plan, origin=self.origin, warnings=tuple(dict.fromkeys([*self.warnings, *plan.warnings])))
+
+
 @dataclass(frozen=True, eq=False)
 class DoseView:
     """One dose distribution, with all that is said of it."""
 
     beams: Sequence[Beam]
+    origin: str
     dose: Volume
     prescription_gy: float
     evaluation: "Evaluation"
@@ -38,7 +50,9 @@ class DoseView:
     @classmethod
     def of(cls, plan: "AutoPlan") -> "DoseView":
         bands = plan.robustness.bands if plan.robustness else ()
-        return cls(plan.beams, plan.dose, plan.intent.dose_gy, plan.evaluation, bands, plan.summary, plan.warnings)
+        return cls(
+            plan.beams, plan.origin, plan.dose, plan.intent.dose_gy, plan.evaluation, bands, plan.summary, plan.warnings
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,19 +64,17 @@ class DoseOutcome:
     """What sets the views side by side, or the worst case."""
 
 
-def autoplan(
-    patient: Patient, beams: Sequence[Beam], origin: str, warnings: Sequence[Notice], progress: Progress, **options: Any
-) -> DoseOutcome:
+def autoplan(patient: Patient, shown: Arrangement, progress: Progress, **options: Any) -> DoseOutcome:
     from rtforesight.planning.dose import planner
 
-    plan = _described(planner.autoplan(patient.case(), beams, progress=progress, **options), origin, warnings)
+    plan = shown.describing(planner.autoplan(patient.case(), shown.beams, progress=progress, **options))
     worst = tables.robustness_table(plan.robustness) if plan.robustness else None
-    return DoseOutcome(plan, {origin: DoseView.of(plan)}, worst)
+    return DoseOutcome(plan, {shown.origin: DoseView.of(plan)}, worst)
 
 
 def compare(
     patient: Patient,
-    arrangements: Mapping[str, Sequence[Beam]],
+    given: Sequence[Arrangement],
     query: Query,
     own: Sequence[Beam] | None,
     progress: Progress,
@@ -72,46 +84,42 @@ def compare(
     from rtforesight.planning.dose import comparison
 
     case = patient.case()
-    library, machine = Library.open(str(query.library)), query.readMachine()
-    _, *others = comparison.arrangements(case, library, 1, own, machine=machine).items()
-    result = comparison.compare_plans(case, {**arrangements, **dict(others)}, progress=progress, **options)
+    _, *others = comparison.arrangements(case, neighbours=1, own=own, **query.search()).items()
+    beams = {each.origin: each.beams for each in given}
+    result = comparison.compare_plans(case, {**beams, **dict(others)}, progress=progress, **options)
+    result = replace(
+        result, plans=result.plans | {each.origin: each.describing(result.plans[each.origin]) for each in given}
+    )
     views = {label: DoseView.of(plan) for label, plan in result.plans.items()}
     return DoseOutcome(result, views, tables.comparison_table(result))
 
 
 def check(
-    patient: Patient,
-    clinical: str | None,
-    beams: Sequence[Beam],
-    origin: str,
-    warnings: Sequence[Notice],
-    progress: Progress,
-    **options: Any,
+    patient: Patient, shown: Arrangement, clinical: str | None, progress: Progress, **options: Any
 ) -> DoseOutcome:
     from rtforesight.planning.dose.plan_check import check_plan
 
-    result = check_plan(patient.case(), clinical, beams, progress=progress, **options)
-    result = replace(result, plan=_described(result.plan, origin, warnings))
+    result = check_plan(patient.case(), clinical, shown.beams, progress=progress, **options)
+    result = replace(result, plan=shown.describing(result.plan))
     ours = DoseView.of(result.plan)
     theirs = replace(
         ours, dose=result.dose, evaluation=result.clinical, summary=result.reading, warnings=result.warnings
     )
-    return DoseOutcome(result, {CLINICAL: theirs, origin: ours}, tables.difference_table(result))
+    return DoseOutcome(result, {CLINICAL: theirs, shown.origin: ours}, tables.difference_table(result))
 
 
-def save(patient: Patient, result: Any, folder: Path) -> list[Notice]:
+def save(patient: Patient, result: Any, folder: Path, progress: Progress) -> list[Notice]:
     from rtforesight.planning.dose import output
 
     savers = {"AutoPlan": output.save_plan, "Comparison": output.save_comparison, "PlanCheck": output.save_check}
-    savers[type(result).__name__](result, case := patient.case(), folder)  # type: ignore[operator]
+    savers[type(result).__name__](result, case := patient.case(), folder, progress=progress)  # type: ignore[operator]
     return [] if case.source else [NO_SOURCE]
 
 
 def exportReview(patient: Patient, query: Query, progress: Progress, **options: Any) -> str:
     from rtforesight.planning.dose.review import export_review
 
-    library = Library.open(str(query.library))
-    return export_review(patient.case(), library, machine=query.readMachine(), progress=progress, **options)
+    return export_review(patient.case(), progress=progress, **query.search(), **options)
 
 
 def scoreReview(folder: Path, key: Path) -> tuple[list[tables.Table], Sequence[Notice]]:
@@ -119,7 +127,3 @@ def scoreReview(folder: Path, key: Path) -> tuple[list[tables.Table], Sequence[N
 
     result = score_review(folder, key)
     return tables.review_tables(result), result.warnings
-
-
-def _described(plan: "AutoPlan", origin: str, warnings: Sequence[Notice]) -> "AutoPlan":
-    return replace(plan, origin=origin, warnings=tuple(dict.fromkeys([*warnings, *plan.warnings])))

@@ -1,6 +1,7 @@
 """Everything that the panel needs of a patient in order to show, edit and check beams."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,11 @@ class Query:
     def readMachine(self) -> Machine | None:
         return read_machine(Path(self.machine)) if self.machine else None
 
+    def search(self) -> dict[str, Any]:
+        """The keywords of the engine's functions that choose among the library's patients for themselves."""
+        matching = {name: value for name, value in self.options.items() if name != "count"}
+        return {"library": Library.open(str(self.library)), "machine": self.readMachine(), **matching}
+
 
 @dataclass(frozen=True, eq=False)
 class Examination:
@@ -49,10 +55,13 @@ def examine(patient: Patient, query: Query, progress: Progress, *, mustSuggest: 
     """Without `mustSuggest`, a library that has gone is a warning, so that saved beams can still be used."""
     case, machine, suggestion = patient.case(), query.readMachine(), None
     warnings, names = case.warnings, {PTV: case.target_name, **case.names_by_role}
-    if query.library:
+    with ThreadPoolExecutor(1) as beside:
+        meshes = beside.submit(meshesOf, {role: case.structures[name] for role, name in names.items()})
         try:
-            library = Library.open(query.library)
-            suggestion = suggest(case, library, machine=machine, progress=progress, **query.options)
+            if query.library:
+                suggestion = suggest(
+                    case, Library.open(query.library), machine=machine, progress=progress, **query.options
+                )
         except InputError as error:
             if mustSuggest:
                 raise
@@ -65,6 +74,6 @@ def examine(patient: Patient, query: Query, progress: Progress, *, mustSuggest: 
         case.target.centre_mm,
         case.beams,
         names,
-        meshesOf({role: case.structures[name] for role, name in names.items()}),
+        meshes.result(),
         () if suggestion else warnings,
     )

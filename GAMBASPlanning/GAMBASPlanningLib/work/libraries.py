@@ -20,7 +20,7 @@ def call(library: str, method: str, *arguments: Any) -> Any:
     return getattr(Library.open(library), method)(*arguments)
 
 
-def add(library: str, patient: Patient, beams: str | None, **entry: Any) -> Added:
+def add(patient: Patient, library: str, beams: str | None, **entry: Any) -> Added:
     opened, case = Library.open(library), patient.case(beams)
     added = opened.add(case, **entry)
     return replace(added, warnings=tuple(dict.fromkeys([*added.warnings, *case.warnings])))

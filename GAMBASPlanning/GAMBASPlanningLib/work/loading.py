@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from GAMBASPlanningLib.work.kept_ct import kept
 from GAMBASPlanningLib.work.lattice import onOneLattice
 from GAMBASPlanningLib.work.origin import Origin
 from GAMBASPlanningLib.work.patient import Shapes
 from rtforesight.common.errors import InputError
 from rtforesight.common.progress import Progress
+from rtforesight.planning.assignment import recognised_roles
 from rtforesight.planning.case import Volume
 from rtforesight.planning.grid import Grid
 from rtforesight.planning.structure import Structure
@@ -17,6 +19,8 @@ from rtforesight.planning.structure import Structure
 @dataclass(frozen=True, eq=False)
 class Loaded:
     structures: Mapping[str, Structure]
+    roles: Mapping[str, str | None]
+    """By name alone, to colour the segments."""
     lattice: Grid | None
     ct: Volume | None
     origin: Origin
@@ -42,7 +46,7 @@ def loadFolder(
     position: str | None = None,
 ) -> Loaded:
     """The keywords are those of `read_case`. A plan that no choice can make usable, such as an arc, is left out."""
-    from rtforesight.planning.io.contents import read_with_or_without_plan
+    from rtforesight.planning.io.reading import read_with_or_without_plan
     from rtforesight.planning.io.selection import Choices
 
     found = read_with_or_without_plan(folder, Choices(patient, structure_set, plan, ct), position, True)
@@ -75,4 +79,5 @@ def originIn(folder: Path, shapes: Shapes, progress: Progress, **choices: str) -
 def _loaded(structures: Mapping[str, Structure], ct: Volume | None, origin: Origin) -> Loaded:
     centres = {name: each.centre_mm.tolist() for name, each in structures.items() if not each.is_empty}
     lattice, copies, originals = onOneLattice(structures)
-    return Loaded(copies, lattice, ct, replace(origin, centres_mm=centres, originals=originals))
+    roles = recognised_roles(copies, declared_types=origin.declaredTypes)
+    return Loaded(copies, roles, lattice, ct and kept(ct), replace(origin, centres_mm=centres, originals=originals))

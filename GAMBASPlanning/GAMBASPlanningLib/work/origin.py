@@ -1,15 +1,14 @@
 """What a patient's files say that a segmentation cannot hold."""
 
-import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
 from GAMBASPlanningLib.work.lattice import Originals
+from GAMBASPlanningLib.work.saved import beamsOf, fieldsOf, textOf
 from rtforesight.common.errors import Notice
-from rtforesight.planning.beam import Beam, RangeShifter
 from rtforesight.planning.case import DicomSource, Plan
 from rtforesight.planning.structure import Structure
 
@@ -46,24 +45,11 @@ class Origin:
     def withoutIdentity(self) -> str:
         """As JSON that a saved scene may hold."""
         plan = self.plan and replace(self.plan, identity=None)
-        return json.dumps(asdict(replace(self, source=None, plan=plan, originals={})))
+        return textOf(replace(self, source=None, plan=plan, originals={}))
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        values = json.loads(text)
+        values = fieldsOf(text)
         if plan := values["plan"]:
             values["plan"] = Plan(**plan | {"beams": beamsOf(plan["beams"])})
         return cls(**values | {"warnings": tuple(Notice(**notice) for notice in values["warnings"])})
-
-
-def beamsOf(records: Sequence[dict[str, Any]]) -> tuple[Beam, ...]:
-    """Undoes `asdict` and JSON."""
-    return tuple(
-        replace(
-            Beam(**record),
-            isocenter_lps_mm=tuple(record["isocenter_lps_mm"]),
-            source_direction_lps=tuple(record["source_direction_lps"]),
-            range_shifter=record["range_shifter"] and RangeShifter(**record["range_shifter"]),
-        )
-        for record in records
-    )

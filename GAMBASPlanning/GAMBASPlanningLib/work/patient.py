@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from GAMBASPlanningLib.work.kept_ct import CtReference, kept
 from GAMBASPlanningLib.work.lattice import Originals, original
 from GAMBASPlanningLib.work.origin import Origin
 from rtforesight.common.errors import Notice
@@ -64,20 +65,18 @@ class Shapes:
 @dataclass(frozen=True, eq=False)
 class Patient:
     shapes: Shapes
-    ct: Volume | None
+    ct: Volume | CtReference | None
     names: Mapping[str, str]
     """The roles that the user or a name map gives."""
     target: str | None
     position: str | None
     origin: Origin
 
-    def withoutCt(self) -> "Patient":
-        return replace(self, ct=None)
-
     def case(self, beams: str | None = None) -> Case:
         """Typed `beams` take the place of the imported plan."""
         from rtforesight.planning.building import build_case
 
+        ct = kept(self.ct) if self.ct else None
         origin, structures = self.origin, self.shapes.structures(self.origin.originals)
         case = build_case(
             structures,
@@ -86,7 +85,7 @@ class Patient:
             position=origin.position or self.position,
             beams=beams,
             plan=origin.plan,
-            ct=self.ct,
+            ct=ct,
             source=origin.source,
             declared_types=origin.declaredTypes,
             warnings=[*origin.warnings, *[_UNLINKED] * (origin.fromDicom and origin.source is None)],

@@ -1,4 +1,4 @@
-"""Paths as the worker needs them: it keeps the folder in which it started."""
+"""The files that the user names. The worker needs whole paths, because it keeps the folder in which it started."""
 
 import os
 from pathlib import Path
@@ -11,6 +11,14 @@ SYNTHETIC = "synthetic"
 
 def absolute(path: PathLike | None) -> str | None:
     return os.fspath(Path(path).absolute()) if path else None
+
+
+def stampOf(path: PathLike | None) -> tuple[str | None, int | None]:
+    """It changes when another file is named, and when this one is written."""
+    try:
+        return absolute(path), Path(path).stat().st_mtime_ns if path else None
+    except OSError:
+        return absolute(path), None
 
 
 def libraryPath(library: PathLike | None) -> str:
