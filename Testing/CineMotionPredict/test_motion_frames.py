@@ -165,6 +165,12 @@ def test_frames_take_no_more_memory_in_the_scene_than_in_their_file(logic, sampl
     assert slicer.util.arrayFromVolume(frame).dtype == np.uint8
 
 
+def test_the_sequence_holds_its_frames_as_any_other_does(logic, sample):
+    sequence = logic.importJob(sample.path).run()
+    store, held = sequence.GetSequenceScene(), [sequence.GetNthDataNode(n) for n in range(len(sample.truth))]
+    assert list(store.GetNodes()) == held == [store.GetNodeByID(frame.GetID()) for frame in held]
+
+
 def test_a_long_cine_is_read_only_once(sample, monkeypatch):
     cine, read = motion.open_cine(sample.path), []
 

@@ -124,9 +124,9 @@ class MotionInputs(MotionCase):
     def test_a_cohort_is_evaluated(self):
         self.ensurePackages("jinja2", "matplotlib")
         self.panel.parameters.ownCentre, self.panel.parameters.centreMm = True, 900
-        with patch.object(self.panel.logic, "evaluateJob", wraps=self.panel.logic.evaluateJob) as evaluate:
-            with self.dialogs(out := self.cohort()):
-                self.click(self.ui.evaluateButton)
+        evaluate = self.enterContext(patch.object(self.panel.logic, "evaluateJob", wraps=self.panel.logic.evaluateJob))
+        with self.dialogs(out := self.cohort()):
+            self.click(self.ui.evaluateButton)
         self.assertIsNone(evaluate.call_args.kwargs["rule"].centre_mm)
         self.ui.cohortEdit.text = "another"
         self.assertEqual(self.ui.studyLabel.text, "cohorte: Evaluation, causal protocol")

@@ -25,18 +25,21 @@ def waitUntil(condition, timeout_s=180, interval_ms=20):
     timer.stop()
 
 
-def longestBlock(action, isDone):
-    """The longest time in seconds, apart from drawing, that the event loop stood still from `action` to `isDone`."""
-    beats, timer = [], qt.QTimer()
+def timed(action, isDone):
+    """The seconds from `action` to `isDone`, and the longest that the event loop stood still in them."""
+    beats, timer = [time.perf_counter()], qt.QTimer()
     timer.timeout.connect(lambda: beats.append(time.perf_counter()))
+    timer.start(1)
+    action()
+    waitUntil(isDone, timeout_s=900, interval_ms=2)
+    timer.stop()
+    beats.append(time.perf_counter())
+    return beats[-1] - beats[0], max(later - earlier for earlier, later in pairwise(beats))
+
+
+def longestBlock(action, isDone):
     with drawingOff():
-        beats.append(time.perf_counter())
-        timer.start(1)
-        action()
-        waitUntil(isDone)
-        timer.stop()
-        beats.append(time.perf_counter())
-    return max(later - earlier for earlier, later in pairwise(beats))
+        return timed(action, isDone)[1]
 
 
 @contextmanager

@@ -59,7 +59,7 @@ class ReplaySection(Section):
 
     def showMoment(self, moment: Moment | None, horizon_ms: int = 0) -> None:
         ui, errors = self.ui, moment.errors if moment else []
-        columns = [_("Model"), _("RMSE\n(mm)"), _("No prediction\n(mm)"), _("Update\n(ms)"), _("Slowest\n(ms)")]
+        columns = [_("Model"), _("RMSE\n(mm)"), _("No prediction\n(mm)"), _("Update\n(ms)"), _("99th pct.\n(ms)")]
         showRows(ui.errorTable, columns, errors, evenly=True)
         ui.errorLabel.text = _("Errors so far at {horizon} ms, counted from 30 s on:").format(horizon=horizon_ms)
         ui.errorLabel.visible = ui.lamps.visible = bool(errors)
