@@ -1,5 +1,10 @@
 import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
 
+import numpy as np
 import pytest
 
 from rtforesight import Cancelled, InputError, motion
@@ -35,7 +40,8 @@ def test_neither_model_nor_search_holds_a_label(training):
 
 
 def test_on_its_own_cohort_only_the_test_subject_is_scored(cohort, training):
-    study = motion.evaluate(cohort, model_file=training.path, models=["offline-lr"], horizons_ms=[500])
+    study = motion.evaluate(cohort, model_file=training.path, models=["offline-lr"])
+    assert study.horizons_ms == (500,)
     assert [path.parent.name for *_, path in study.recordings] == training.subjects["test"]
 
 
@@ -65,6 +71,64 @@ def test_a_stopped_search_leaves_no_model_and_is_carried_on(cli, cohort, tmp_pat
     resumed = cli("motion", "train", cohort, "--out", tmp_path / "other.npz", *options).json["settings"]
     assert (len(before), len(optuna.get_all_study_names(storage))) == (2, 3)
     assert resumed["offline-lr/250"]["loss"] == optuna.load_study(study_name=before[0], storage=storage).best_value
+
+
+HALTING_TRAINING = """
+import sqlite3, sys, time
+from rtforesight import motion
+
+def halt_at(statement):
+    if sys.argv[3] in statement:
+        print(flush=True)
+        time.sleep(60)
+
+class Watched(sqlite3.Connection):
+    def __init__(self, path, *arguments, **options):
+        super().__init__(path, *arguments, **options)
+        if path != ":memory:":
+            self.set_trace_callback(halt_at)
+
+sqlite3.connect = sqlite3.dbapi2.connect = Watched
+motion.train(*sys.argv[1:3], models=["offline-lr"], budget_s=0.01)
+"""
+
+
+@pytest.mark.parametrize("moment", ["CREATE UNIQUE INDEX", "INSERT INTO trial_user_attributes", "offline-lr/750"])
+def test_a_killed_training_leaves_no_model_and_runs_again(cohort, tmp_path, moment):
+    """While the search's tables are made, while a trial's weights are stored, and before the last study."""
+    command = [sys.executable, "-c", HALTING_TRAINING, cohort, tmp_path / "m.npz", moment]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline()
+        process.kill()
+    assert {path.name for path in tmp_path.iterdir()} <= {"m.npz.search", "m.npz.search-journal"}
+    training = motion.train(cohort, tmp_path / "m.npz", models=["offline-lr"], budget_s=0.01)
+    assert read_model_file(training.path).horizons_ms("offline-lr") == [250, 500, 750]
+    assert {path.name for path in tmp_path.iterdir()} == {"m.npz", "m.npz.search"}
+
+
+def test_the_search_is_kept_beside_a_model_in_any_folder(cohort, tmp_path):
+    out = tmp_path / "50%20 {new}" / "m.npz"
+    motion.train(cohort, out, models=["offline-lr"], budget_s=0.01, horizons_ms=[500])
+    assert {path.name for path in out.parent.iterdir()} == {"m.npz", "m.npz.search"}
+
+
+def test_another_database_is_not_written_into(cohort, tmp_path):
+    with closing(sqlite3.connect(library := tmp_path / "clinic.sqlite")) as database:
+        database.execute("CREATE TABLE patients (id)")
+    before = library.read_bytes()
+    with pytest.raises(InputError, match="something else"):
+        motion.train(cohort, tmp_path / "m.npz", storage=library, models=["offline-lr"], budget_s=0.01)
+    assert library.read_bytes() == before
+
+
+def test_trials_at_a_mistaken_rate_are_not_carried_on(tmp_path):
+    for seed in range(3):
+        si_mm = motion.simulate_breathing(seed, 80).si_mm
+        np.savetxt(tmp_path / f"{seed}__1.csv", si_mm, header="si_mm", comments="")
+    options = {"models": ["offline-lr"], "budget_s": 0.001, "horizons_ms": [500]}
+    motion.train(tmp_path, tmp_path / "m.npz", rate_hz=8, **options)
+    corrected, fresh = (motion.train(tmp_path, tmp_path / name, rate_hz=4, **options) for name in ("m.npz", "n.npz"))
+    assert corrected.settings == fresh.settings
 
 
 def test_the_paper_protocol_trains_too(cohort, tmp_path):

@@ -72,7 +72,7 @@ def read_cohort(
     for source in sources:
         outcome = read[source]
         if isinstance(outcome, InputError):
-            left_out.append(Notice("unreadable", f"Left out: {outcome}"))
+            left_out.append(Notice("unreadable", f"Left out: {outcome.message}"))
         elif reason := _reason_to_leave_out(source, *outcome, min_iqr_mm):
             left_out.append(reason)
         else:

@@ -65,7 +65,8 @@ def unseen_members(members: Sequence[Member], marks: dict[str, Any], other_peopl
         if unseen := [member for member in members if member.source.subject not in seen]:
             return unseen
     if by_motion:
-        raise InputError(f"The model was trained on {', '.join(by_motion)}, who cannot also be in the test.")
+        advice = " To score those held out, give the whole cohort, with the options of training." if held_out else ""
+        raise InputError(f"The model was trained on {', '.join(by_motion)}, who cannot also be in the test.{advice}")
     if by_label:
         raise InputError(
             f"The model was trained on subjects called {', '.join(by_label)}, who cannot also be in the test. "

@@ -21,10 +21,10 @@ from rtforesight.motion.sampling import resample
 from rtforesight.motion.study.cohort import Member, read_cohort, subjects_of
 from rtforesight.motion.study.membership import Split, marks_of, split_by_subject
 from rtforesight.motion.trace import Trace
-from rtforesight.motion.training.fine_tuning import fine_tune
 from rtforesight.motion.training.paper_search import PaperSearch
 from rtforesight.motion.training.schedule import fit_within
-from rtforesight.motion.training.search import STORAGE_ERRORS, Search
+from rtforesight.motion.training.search import Search
+from rtforesight.motion.training.storage import STORAGE_ERRORS
 
 TRAINABLE = ("default", *PAPER_MODELS)
 
@@ -111,6 +111,8 @@ def _fitter(
 
     def fit(name: str, horizon_ms: int, seconds: float, tick: Callable[[], None]) -> Fitted:
         if name == "default":
+            from rtforesight.motion.training.fine_tuning import fine_tune
+
             return fine_tune(search, training, validation, seconds, tick)
         return paper().fit(name, horizon_ms, seconds, tick)
 
@@ -118,5 +120,9 @@ def _fitter(
 
 
 def _data_key(split: Split, protocol: str) -> str:
-    groups = [sorted(member.fingerprint for member in group) for group in (split.training, split.validation)]
+    """Trials on the same positions at a mistaken rate must not be carried on."""
+    groups = [
+        sorted((member.fingerprint, round(member.trace.duration_s, 1)) for member in group)
+        for group in (split.training, split.validation)
+    ]
     return hashlib.sha256(repr((groups, protocol)).encode()).hexdigest()[:16]

@@ -10,12 +10,10 @@ from typing import Any
 import numpy as np
 
 from rtforesight.motion.forecasters.model_file import Fitted
-from rtforesight.motion.forecasters.paper.lstm import LAYERS
-from rtforesight.motion.forecasters.paper.ridge import solve_ridge
+from rtforesight.motion.forecasters.paper.ridge import apply_ridge, solve_ridge
 from rtforesight.motion.forecasters.paper.strategies import steps_to
 from rtforesight.motion.forecasters.paper.windows import LENGTHS
 from rtforesight.motion.trace import Trace
-from rtforesight.motion.training.lstm_fitting import fit_lstm
 from rtforesight.motion.training.paper_windows import cut, paper_windows
 from rtforesight.motion.training.search import Search, optuna, skip_if_tried
 from rtforesight.motion.training.validation import validation_rmse
@@ -25,7 +23,7 @@ _RATES = (1e-4, 5e-4, 1e-3, 5e-3, 1e-2)
 RIDGE_SPACE = {"length": LENGTHS, "penalty": (1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1, 10)}
 LSTM_SPACE = {
     "length": LENGTHS,
-    "layers": LAYERS,
+    "layers": (1, 3, 5, 10),
     "dropout": (0, 0.1, 0.2),
     "learning_rate": _RATES,
     "batch": (64, 128),
@@ -81,11 +79,12 @@ class PaperSearch:
         length = settings["length"]
         training, validation = self._cut(length, horizon_ms)
         solved = solve_ridge(training[:, :length].astype(float), training[:, -1].astype(float), settings["penalty"])
-        errors = validation[:, :length] @ solved[:-1] + solved[-1] - validation[:, -1]
+        errors = apply_ridge(solved, validation[:, :length]) - validation[:, -1]
         return float(np.mean(errors**2)), Fitted(settings, {"coefficients": solved})
 
     def _offline_lstm(self, study: str, horizon_ms: int, seconds: float, tick: Callable[[], None]) -> None:
         """Short trials, after which the best goes on training."""
+        from rtforesight.motion.training.lstm_fitting import fit_lstm
 
         def objective(trial: optuna.Trial) -> tuple[float, Fitted]:
             settings = _suggest(trial, LSTM_SPACE)

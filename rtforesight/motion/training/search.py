@@ -3,25 +3,22 @@
 import base64
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rtforesight.common.errors import InputError, needs_extra
-from rtforesight.common.files import PathLike, check_replaceable
+from rtforesight.common.files import PathLike
 from rtforesight.motion.forecasters.model_file import Fitted
+from rtforesight.motion.training.storage import open_storage
 
 with needs_extra("train"):
     import optuna
-    from sqlalchemy.exc import SQLAlchemyError
 
 Objective = Callable[[optuna.Trial], tuple[float, Fitted]]
 """Fits a model with the trial's settings, and gives its validation loss."""
 
-STORAGE_ERRORS = (SQLAlchemyError, optuna.exceptions.StorageInternalError)
 _COMPLETE = (optuna.trial.TrialState.COMPLETE,)
-_OPENING_ATTEMPTS = 3
 
 
 class Search:
@@ -30,7 +27,7 @@ class Search:
     def __init__(self, storage: PathLike, data_key: str, seed: int) -> None:
         """`storage` is an SQLite file or a database URL. Trials are compared only with those of the same `data_key`."""
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        self._storage = _open(str(storage))
+        self._storage = open_storage(str(storage))
         self._data_key = data_key
         self._seed = seed
 
@@ -97,18 +94,3 @@ def _packed(fitted: Fitted) -> dict[str, Any]:
         for key, array in fitted.arrays.items()
     }
     return {"settings": fitted.settings, "arrays": arrays}
-
-
-def _open(storage: str) -> optuna.storages.RDBStorage:
-    options = {}
-    if "://" not in storage:
-        check_replaceable(storage, b"SQLite format 3")
-        Path(storage).parent.mkdir(parents=True, exist_ok=True)
-        storage, options = f"sqlite:///{Path(storage).resolve().as_posix()}", {"connect_args": {"timeout": 60}}
-    for _ in range(_OPENING_ATTEMPTS - 1):
-        try:
-            return optuna.storages.RDBStorage(storage, options)
-        except (*STORAGE_ERRORS, AssertionError):
-            # Workers that start together race to create the tables.
-            time.sleep(0.5)
-    return optuna.storages.RDBStorage(storage, options)

@@ -12,13 +12,13 @@ with needs_extra("train"):
     import torch
 
 HIDDEN = 15
-LAYERS = (1, 3, 5, 10)
+_MOST_LAYERS = 10
 ONLINE_EPOCHS = 10
 
 
 class Lstm(torch.nn.Module):
     def __init__(self, layers: int, dropout: float, steps: int) -> None:
-        if layers not in LAYERS:
+        if layers > _MOST_LAYERS:
             raise ValueError(f"No LSTM has {layers} layers.")
         super().__init__()
         self.lstm = torch.nn.LSTM(1, HIDDEN, layers, dropout=dropout if layers > 1 else 0)
