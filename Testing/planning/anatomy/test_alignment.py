@@ -26,6 +26,12 @@ def test_organs_and_ct_put_a_target_in_the_same_place(head, keeping, turned, deg
     assert np.linalg.norm(target_in_head(by_ct) - target_in_head(head)) < 3
 
 
+def test_a_head_that_lies_face_down_is_not_taken_for_one_that_faces_up(keeping, turned):
+    adult = planning.generate_case(206)
+    by_ct = keeping(turned(adult, (0, 0, 180)), ct=True)
+    assert np.linalg.norm(target_in_head(by_ct) - target_in_head(adult)) < 4
+
+
 def test_organs_and_ct_agree_on_a_child(keeping):
     child = planning.generate_case(2)
     assert planning.align(child).scale < 0.9

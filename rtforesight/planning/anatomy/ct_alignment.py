@@ -18,7 +18,8 @@ _FINE_MM, _COARSE_MM = 4.0, 8.0
 # Size, pitch and yaw. The registration finds its way from about 30° off.
 _STARTS = (*product((0.8, 0.9, 1.0), (-15, 0, 15), [0]), (0.95, 0, -45), (0.95, 0, 45))
 # Scans of phantoms, and converted images, may give a position that the head was not in. Those must match better.
-_UNLIKELY_STARTS, _UNLIKELY_WEIGHT = ((0.9, 0, -90), (0.9, 0, 90), (0.9, 0, 180)), 0.85
+_UNLIKELY_STARTS, _UNLIKELY_WEIGHT = ((0.9, 0, -90), (0.9, 0, 90)), 0.85
+_FACE_DOWN_START, _SURE_CORRELATION, _CLEARLY_BETTER = (0.95, 0, 180), 0.85, 0.05
 _LEAST_SCANNED = 0.3
 _SEARCH_DEPTH_MM = 400
 # The jaw and the neck move by themselves.
@@ -31,20 +32,34 @@ _UNIT_MM = 70.0
 def align_by_ct(ct: Volume) -> Pose | None:
     """A search over every shift for a few sizes and turns, then a registration. None if no head could be there."""
     tissue = _tissue_image(ct)
-    start = _Search(tissue).best()
+    search = _Search(tissue)
+    pose = _registered(tissue, search.best())
+    # A head is round enough to pass for one that faces the other way, so a middling match is held against that.
+    if (correlation := _correlation(pose)) < _SURE_CORRELATION:
+        face_down = _registered(tissue, search.face_down())
+        if _correlation(face_down) > correlation + _CLEARLY_BETTER:
+            return face_down
+    return pose
+
+
+def _registered(tissue: sitk.Image, start: Pose | None) -> Pose | None:
     if start is None:
         return None
+    # The scan is first moved by the start, because ITK's versor cannot be steered near a half turn.
+    moved = Grid.of_image(tissue).moved(start.matrix).image(sitk.GetArrayViewFromImage(tissue))
     transform = sitk.Similarity3DTransform()
-    transform.SetMatrix((start.scale * start.rotation.T).ravel().tolist(), 1e-6)
-    transform.SetTranslation((start.origin_lps_mm / _UNIT_MM).tolist())
+    transform.SetScale(start.scale)
     try:
-        correlation = _register(tissue, transform, _compared_part(start.rotation))
+        correlation = _register(moved, transform, _compared_part(start.rotation))
     except RuntimeError:  # ITK's word for a template that has slid out of the scan.
         return None
-    scale = transform.GetScale()
-    rotation = np.reshape(transform.GetMatrix(), (3, 3)).T / scale
-    pose = Pose(rotation, _UNIT_MM * np.array(transform.GetTranslation()), "ct", scale, correlation=correlation)
-    return pose if SCALES[0] <= scale <= SCALES[1] else None
+    scale, origin = transform.GetScale(), start.to_patient(_UNIT_MM * np.array(transform.GetTranslation()))
+    rotation = np.reshape(transform.GetMatrix(), (3, 3)).T / scale @ start.rotation
+    return Pose(rotation, origin, "ct", scale, correlation=correlation) if SCALES[0] <= scale <= SCALES[1] else None
+
+
+def _correlation(pose: Pose | None) -> float:
+    return (pose.correlation or 0) if pose else 0
 
 
 def _tissue(hounsfield: Field) -> Field:
@@ -96,6 +111,10 @@ class _Search:
         found = [self._shifted(*start) for start in _STARTS]
         found += [(score * _UNLIKELY_WEIGHT, pose) for score, pose in starmap(self._shifted, _UNLIKELY_STARTS)]
         score, pose = max(found, key=lambda pair: pair[0])
+        return pose if score > 0 else None
+
+    def face_down(self) -> Pose | None:
+        score, pose = self._shifted(*_FACE_DOWN_START)
         return pose if score > 0 else None
 
     def _shifted(self, scale: float, pitch_deg: float, yaw_deg: float) -> tuple[float, Pose]:
