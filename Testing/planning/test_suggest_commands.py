@@ -1,4 +1,5 @@
 import csv
+import pickle
 import re
 import shutil
 import subprocess
@@ -105,7 +106,9 @@ def test_cases_shared_among_workers_give_the_same_answers(folders, tmp_path):
     copies = [shutil.copytree(folders[1], tmp_path / str(number)) for number in range(3)]
     library = planning.Library.open("synthetic")
     outcomes = planning.suggest_many([*copies, folders[0]], library)
-    assert outcomes[3][1].beams == planning.suggest(planning.read_case(folders[0]), library).beams
+    shared, alone = outcomes[3][1], planning.suggest(planning.read_case(folders[0]), library)
+    assert len(pickle.dumps(shared)) < 100_000
+    assert (shared.beams, shared.checker.check(shared.beams)) == (alone.beams, alone.neighbours[0].checks)
 
 
 def test_no_identity_reaches_a_library_a_report_a_table_or_a_warning(cli, folders, tmp_path):

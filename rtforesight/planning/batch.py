@@ -1,6 +1,7 @@
 """Many cases at once, on all cores, into one table."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -38,13 +39,7 @@ def each_case(
     progress: Progress = silent,
 ) -> Outcomes[Result]:
     """`read` holds keywords for `read_case`."""
-    cases = [Path(path) for path in paths]
-    distinct, done = list(dict.fromkeys(cases)), {}
-    processes = None if len(distinct) >= _CASES_WORTH_WORKERS else 1
-    for path, outcome in on_all_cores(partial(_read_and_run, work, read or {}), distinct, processes):
-        done[path] = outcome
-        progress(len(done) / len(distinct), f"{len(done)} of {len(distinct)} cases")
-    return [(path, done[path]) for path in cases]
+    return _each_path(partial(_read_and_run, work, read or {}), paths, progress)
 
 
 def features_many(
@@ -62,10 +57,9 @@ def suggest_many(
 ) -> "Outcomes[Suggestion]":
     """`options` are those of `suggest`."""
     from rtforesight.planning.library.metrics import DEFAULT_METRIC, metric_class
-    from rtforesight.planning.suggestion import suggest
 
     metric_class(options.get("metric", DEFAULT_METRIC))
-    return each_case(partial(suggest, library=library, **options), paths, read, progress)
+    return _each_path(partial(_suggest_for, library, options, read or {}), paths, progress)
 
 
 def save_features(outcomes: Outcomes[Features], path: PathLike, with_paths: bool = False) -> None:
@@ -91,6 +85,24 @@ def suggestion_rows(outcomes: "Outcomes[Suggestion]", with_paths: bool = False) 
         )
 
     return _rows(outcomes, cells, len(SUGGESTION_COLUMNS), with_paths)
+
+
+def _each_path(work: Callable[[Path], Result], paths: Iterable[PathLike], progress: Progress) -> Outcomes[Result]:
+    cases = [Path(path) for path in paths]
+    distinct, done = list(dict.fromkeys(cases)), {}
+    for path, outcome in on_all_cores(work, distinct, None if len(distinct) >= _CASES_WORTH_WORKERS else 1):
+        done[path] = outcome
+        progress(len(done) / len(distinct), f"{len(done)} of {len(distinct)} cases")
+    return [(path, done[path]) for path in cases]
+
+
+def _suggest_for(library: "Library", options: Mapping[str, Any], read: Mapping[str, Any], path: Path) -> "Suggestion":
+    from rtforesight.planning.checks.checker import BeamChecker
+    from rtforesight.planning.suggestion import suggest
+
+    # A checker holds the head in several MB, so it is not kept for hundreds of cases, but made again if asked for.
+    suggestion = suggest(read_case(path, **read), library, **options)
+    return replace(suggestion, checker_source=partial(_read_and_run, BeamChecker, read, path.absolute()))
 
 
 def _read_and_run(work: Callable[[Case], Result], read: Mapping[str, Any], path: Path) -> Result:

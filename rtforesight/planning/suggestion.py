@@ -1,7 +1,8 @@
 """The beams of the most similar treated patients, placed on a new one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -39,7 +40,11 @@ class Suggestion:
     synthetic: bool
     library: Library = field(repr=False)
     machine: Machine | None
-    checker: BeamChecker = field(repr=False)
+    checker_source: BeamChecker | Callable[[], BeamChecker] = field(repr=False)
+
+    @cached_property
+    def checker(self) -> BeamChecker:
+        return self.checker_source() if callable(self.checker_source) else self.checker_source
 
     @property
     def beams(self) -> tuple[Beam, ...]:
