@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from benchmarks.real_heads import real_heads
+from benchmarks.real_heads import real_heads, unpacked_phantom
 from benchmarks.timing import DATA
 from rtforesight import planning
 from rtforesight.cli.output import print_table
@@ -60,9 +60,7 @@ def open_kbp() -> Iterator[Case]:
 
 def phantoms(scratch: Path) -> tuple[Case, Case]:
     """As published, half a head that lies on its cut face; and with the other half added, and laid supine."""
-    with tarfile.open(DATA / "planning" / "dcpt-head-phantom" / "dcpt-head-phantom.tar.xz") as archive:
-        archive.extractall(scratch, filter="data")
-    case = planning.read_case(scratch / "dcpt-head-phantom")
+    case = planning.read_case(unpacked_phantom(DATA, scratch))
     half, grid = case.ct.array[:, :PHANTOM_CUT_ROW], case.ct.grid
     whole = np.concatenate([half, half[:, ::-1]], axis=1)
     supine = np.array([[0, -1, 0, 0], [1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1.0]])

@@ -13,6 +13,7 @@ import numpy as np
 import pydicom
 import SimpleITK as sitk
 
+from benchmarks.real_heads import unpacked_phantom
 from benchmarks.timing import DATA
 from rtforesight.planning.io.contours import fill_contours
 from rtforesight.planning.io.structure_sets import read_structure_set
@@ -74,9 +75,7 @@ def schwannoma_volumes(data: Path, patients: int | None = None) -> Iterator[tupl
 def main() -> None:
     data = DATA / "planning"
     with tempfile.TemporaryDirectory() as folder:
-        with tarfile.open(data / "dcpt-head-phantom" / "dcpt-head-phantom.tar.xz") as archive:
-            archive.extractall(folder, filter="data")
-        sets = [Path(folder, "dcpt-head-phantom", "RS.dcm"), data / "pps-brain-srs" / "RS.dcm"]
+        sets = [unpacked_phantom(DATA, Path(folder)) / "RS.dcm", data / "pps-brain-srs" / "RS.dcm"]
         for number, path in enumerate([*sets, data / "dcpt-let-ion-plans" / "raystation_two_fields_RS.dcm"]):
             for name, (ours, theirs) in volumes_beside_plastimatch(path, Path(folder, str(number)), 0.5).items():
                 print(

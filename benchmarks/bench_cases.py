@@ -1,9 +1,13 @@
-"""Reading and writing cases."""
+"""Reading and writing cases.
+
+The small input is the sample as DICOM: 14 structures, 3 beams and a CT of 1.5 × 1.5 × 2 mm. The large one has 100
+structures up to 18 cm wide, 30 beams and a CT of 0.5 mm, 38 million voxels. Both are synthetic. The floor is reading
+the CT with SimpleITK and the structure set's contours with pydicom and numpy or, for beams, parsing the plan.
+"""
 
 import shutil
 import sys
-import tarfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,31 +16,38 @@ import pydicom
 import SimpleITK as sitk
 
 from benchmarks.accuracy_contours import plastimatch_command
-from benchmarks.timing import Ratio, command_seconds, process_seconds, seconds
-from rtforesight.planning.archive.importing import import_archive
-from rtforesight.planning.building import build_case
-from rtforesight.planning.grid import Grid
-from rtforesight.planning.io.case_export import write_case
-from rtforesight.planning.io.plan_export import export_plan
-from rtforesight.planning.io.reading import read_case
-from rtforesight.planning.structure import Structure
-from rtforesight.planning.synthetic.cases import generate_case
-
-_READ_CT = """import sys, SimpleITK as sitk
-sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(sys.argv[1]))"""
+from benchmarks.bench_suggestion import COMMAND, READ_CT, cloned
+from benchmarks.real_heads import unpacked_phantom
+from benchmarks.timing import Growth, Ratio, command_seconds, peak_megabytes, process_seconds, seconds
+from rtforesight import planning
+from rtforesight.planning import Beam, Case, Grid, Structure, Volume, read_case, write_case
+from rtforesight.planning.names.words import known_words
 
 _PARSE_ALL = """import sys, pathlib, pydicom
 for path in pathlib.Path(sys.argv[1]).rglob("*.dcm"): pydicom.dcmread(path).walk(lambda *_: None)"""
 
 
-def measure(scratch: Path, data: Path) -> Iterator[Ratio]:
-    archive = data / "planning" / "dcpt-head-phantom" / "dcpt-head-phantom.tar.xz"
-    if archive.exists():
-        with tarfile.open(archive) as packed:
-            packed.extractall(scratch, filter="data")
-        yield from _phantom(scratch / "dcpt-head-phantom", scratch)
-    yield from _hundred_structures(scratch)
+def measure(scratch: Path, data: Path) -> Iterator[Ratio | Growth]:
+    if data.is_dir():
+        yield from _phantom(unpacked_phantom(data, scratch), scratch)
     yield from _archives(scratch)
+    small, large = (
+        dict(_functions(planning.sample_case(), scratch / "small")),
+        dict(_functions(_large(), scratch / "large")),
+    )
+    yield Ratio(
+        "`planning inspect` of the large structure set",
+        command_seconds("planning", "inspect", scratch / "large" / "RS.dcm", repeats=1),
+        "parsing it with pydicom",
+        seconds(lambda: _parse(scratch / "large" / "RS.dcm"), repeats=1),
+    )
+    yield Ratio(
+        "`generate_case` and `sample_case`, each with its CT",
+        seconds(lambda: (planning.generate_case(5).ct, planning.sample_case().ct)) / 2,
+        "the small input's floor",
+        small["`inspect`"][1],
+    )
+    yield from (Growth(what, *small[what], *large[what]) for what in small)
 
 
 def _phantom(folder: Path, scratch: Path) -> Iterator[Ratio]:
@@ -45,7 +56,7 @@ def _phantom(folder: Path, scratch: Path) -> Iterator[Ratio]:
         ct = scratch / "ct.nrrd"
         sitk.WriteImage(read_case(folder).ct.image(), ct)
         yield Ratio(
-            "`inspect` of the phantom's structure set, a whole process that fills all masks",
+            "`planning inspect` of the phantom's structure set, a whole process that fills all masks",
             command_seconds("planning", "inspect", folder / "RS.dcm"),
             "`plastimatch convert` on its CT's grid, which also writes them",
             process_seconds(*on_ct, "--fixed", ct, repeats=1),
@@ -59,10 +70,10 @@ def _phantom(folder: Path, scratch: Path) -> Iterator[Ratio]:
             at_least=2,
         )
     yield Ratio(
-        "`inspect` of the phantom's folder",
+        "`planning inspect` of the phantom's folder",
         command_seconds("planning", "inspect", folder),
         "a process that reads its CT with SimpleITK",
-        process_seconds(sys.executable, "-c", _READ_CT, folder),
+        process_seconds(sys.executable, "-c", READ_CT, folder),
     )
     yield Ratio(
         "`read_case` of the phantom's folder, with the CT",
@@ -70,44 +81,75 @@ def _phantom(folder: Path, scratch: Path) -> Iterator[Ratio]:
         "the CT alone with SimpleITK",
         seconds(lambda: sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder)))),
     )
-    case = read_case(folder)
-    yield Ratio(
-        "`export_plan`",
-        seconds(lambda: export_plan(scratch / "plan.dcm", case, case.beams)),
-        "parsing and saving that file with pydicom",
-        seconds(lambda: _parse(scratch / "plan.dcm").save_as(scratch / "copy.dcm")),
-    )
 
 
-def _hundred_structures(scratch: Path) -> Iterator[Ratio]:
+def _large() -> Case:
     random, structures = np.random.default_rng(0), []
     for number, radius in enumerate([180, 140, *random.integers(10, 60, 98)]):
         k, j, i = np.ogrid[-radius:radius, -radius:radius, -radius:radius]
         mask, corner = k * k + j * j + i * i < radius * radius, random.integers(-60, 60, 3) - radius / 2
         structures.append(Structure(f"Ball {number}", mask, Grid(mask.shape, corner, (0.5, 0.5, 0.5))))
-    write_case(build_case(structures, target="Ball 1"), scratch / "large")
-    path = scratch / "large" / "RS.dcm"
-    what = "`inspect` of 100 structures on 0.5 mm slices (synthetic)"
-    ours = command_seconds("planning", "inspect", path, repeats=1)
-    yield Ratio(what, ours, "parsing it with pydicom", seconds(lambda: _parse(path), repeats=1))
+    hu = random.integers(-1000, 1000, (300, 356, 356), np.int16)
+    ct, beams = Volume(hu, Grid(hu.shape, (-89, -89, -75), (0.5,) * 3)), ",".join(f"{12 * n}/0" for n in range(30))
+    return planning.build_case(structures, target="Ball 1", beams=beams, ct=ct)
+
+
+def _functions(case: Case, folder: Path) -> Iterator[tuple[str, tuple[float, float]]]:
+    def read() -> None:
+        sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder)))
+        for roi in pydicom.dcmread(folder / "RS.dcm").ROIContourSequence:
+            for contour in roi.ContourSequence:
+                np.array(contour.get_item("ContourData").value.split(b"\\"), dtype=float)
+
+    def recognise() -> list[str | None]:
+        known_words.cache_clear()
+        return list(map(planning.structure_role, case.structures))
+
+    ct, target, position = case.ct, case.target, case.position
+    assert ct
+    written_s, floor_s = seconds(lambda: write_case(case, folder), repeats=1), seconds(read, repeats=1)
+    yield "`write_case`", (written_s, floor_s)
+    whole: dict[str, Callable[[], object]] = {
+        "`inspect`": lambda: planning.inspect(folder),
+        "`read_case`, with the CT": lambda: read_case(folder).ct,
+        "`build_case`": lambda: planning.build_case(case.structures.values(), target=case.target_name),
+        "`structure_role`, of every name": recognise,
+        "`Structure.on_grid`, `Structure.cropped`": lambda: Structure.cropped("", target.on_grid(ct.grid), ct.grid),
+        "`Structure.points_mm`, `Structure.contains`": lambda: target.contains(target.points_mm()),
+        "`Volume.on_grid`, around the target": lambda: ct.on_grid(target.grid),
+    }
+    plan_alone: dict[str, Callable[[], object]] = {
+        "`read_plan`": lambda: planning.read_plan(folder / "RN.dcm"),
+        "`export_plan`": lambda: planning.export_plan(folder.with_suffix(".dcm"), case, case.beams),
+        "`Beam.from_angles`, `Beam.mirrored` and `Beam.placed`, for each beam": lambda: [
+            Beam.from_angles(beam.angles, (0, 0, 0), position).mirrored(position).placed((1, 2, 3), position)
+            for beam in case.beams
+        ],
+    }
+    for floor, table in ((floor_s, whole), (seconds(lambda: _parse(folder / "RN.dcm")), plan_alone)):
+        yield from ((what, (seconds(work, repeats=2), floor)) for what, work in table.items())
 
 
 def _archives(scratch: Path) -> Iterator[Ratio]:
-    case = generate_case(1)
+    case, imports_s = planning.generate_case(1), {}
     for count in (4, 40):
-        folder, library = scratch / f"archive{count}", scratch / f"{count}.sqlite"
+        folder = scratch / f"archive{count}"
         for number in range(count):
-            moved = replace(
-                case.target, grid=replace(case.target.grid, origin_mm=case.target.grid.origin_mm + number / 10)
+            moved = replace(case.target.grid, origin_mm=case.target.grid.origin_mm + number / 10)
+            structures = {**case.structures, case.target_name: replace(case.target, grid=moved)}
+            write_case(
+                replace(case, structures=structures, ct_source=None), folder / str(number), patient_id=f"P{number}"
             )
-            patient = replace(case, structures={**case.structures, case.target_name: moved}, ct_source=None)
-            write_case(patient, folder / str(number), patient_id=f"P{number}")
         floor = process_seconds(sys.executable, "-c", _PARSE_ALL, folder, repeats=1)
-        ours = command_seconds("planning", "import", library, folder, repeats=1)
-        yield Ratio(
-            f"`import` of {count} patients (synthetic, no CT)", ours, "a process that parses them with pydicom", floor
-        )
-    yield Ratio("resuming that finished import", seconds(lambda: import_archive(folder, library)), "the import", ours)
+        imports_s[count] = command_seconds("planning", "import", scratch / f"{count}.sqlite", folder, repeats=1)
+        what = f"`planning import` (`import_archive`) of {count} patients (synthetic, no CT)"
+        yield Ratio(what, imports_s[count], "a process that parses them with pydicom", floor)
+    ours = command_seconds("planning", "import", cloned(scratch / "10000.sqlite", 100), folder, repeats=1)
+    yield Ratio("The 40 into a library of 10,000", ours, "into a new one", imports_s[40], at_most=1.5)
+    resumed = command_seconds("planning", "import", scratch / "40.sqlite", folder)
+    yield Ratio("Resuming that finished import", resumed, "the import", imports_s[40])
+    few, many = (peak_megabytes(*COMMAND, "import", scratch / f"{n}b.sqlite", scratch / f"archive{n}") for n in (4, 40))
+    yield Ratio("Peak memory of importing 40", many, "of importing 4", few, "MB", at_most=1.5)
 
 
 def _fill_all(path: Path) -> list[Structure]:

@@ -1,61 +1,106 @@
-"""Beam suggestion."""
+"""Beam suggestion.
+
+The small input is a folder of masks with a 100 cc target on 1 × 1 × 2.5 mm voxels, and a library of 100. The large one
+has 1,500 cc on 0.5 mm voxels, and a library of 10,000. Both are synthetic. The floor is reading the masks with
+SimpleITK or, where only the library is used, its table of entries with sqlite3: in a process for a command, else in
+Python.
+"""
 
 import shutil
 import sqlite3
 import sys
-import tarfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 from scipy.spatial.distance import cdist
 
-from benchmarks.real_heads import real_heads
-from benchmarks.timing import Ratio, command_seconds, peak_megabytes, process_seconds, seconds
+from benchmarks.real_heads import real_heads, unpacked_phantom
+from benchmarks.timing import Growth, Ratio, command_seconds, peak_megabytes, process_seconds, seconds
 from rtforesight import planning
 from rtforesight.planning import Case, Grid, Library, Structure
 from rtforesight.planning.anatomy.distances import DistancesFrom
-from rtforesight.planning.anatomy.ellipsoid import Ellipsoid
+from rtforesight.planning.anatomy.ellipsoid import Ellipsoid, sphere_radius_mm
 from rtforesight.planning.anatomy.template import ORGAN_SHAPES
 from rtforesight.planning.library import doubts
 from rtforesight.planning.library.ranking import Ranker
 from rtforesight.planning.library.store import BUILT_IN
 from rtforesight.planning.synthetic.head import fill
 
+COMMAND = sys.executable, "-m", "rtforesight", "planning"
 READ_CT = "import sys, SimpleITK as s; s.ReadImage(s.ImageSeriesReader.GetGDCMSeriesFileNames(sys.argv[1]))"
-READ_MASKS = "import sys, pathlib, SimpleITK as s; [s.ReadImage(p) for p in pathlib.Path(sys.argv[1]).iterdir()]"
+READ_MASKS = "import sys, os, SimpleITK as s; [s.ReadImage(p.path).GetSize() for p in os.scandir(sys.argv[1])]"
 READ_LIBRARY = "import sys, sqlite3, numpy; sqlite3.connect(sys.argv[1]).execute('SELECT * FROM entries').fetchall()"
 
 
-def measure(scratch: Path, data: Path) -> Iterator[Ratio]:
-    small, large = Path(shutil.copy(BUILT_IN, scratch / "100.sqlite")), cloned(scratch / "10000.sqlite", 100)
+def measure(scratch: Path, data: Path) -> Iterator[Ratio | Growth]:
+    small = mask_folder(scratch / "small", (1, 1, 2.5), 100), Path(shutil.copy(BUILT_IN, scratch / "100.sqlite"))
+    large = mask_folder(scratch / "large", (0.5,) * 3, 1500), cloned(scratch / "10000.sqlite", 100)
     if data.is_dir():
         yield distances(next(iter(real_heads(data, 1).values())))
-        with tarfile.open(data / "planning" / "dcpt-head-phantom" / "dcpt-head-phantom.tar.xz") as archive:
-            archive.extractall(scratch, filter="data")
-        yield from on_phantom(scratch / "dcpt-head-phantom", large, scratch)
-    for label, spacing, volume_cc, library in (
-        ("100 cc, 1 × 1 × 2.5 mm", (1, 1, 2.5), 100, small),
-        ("1,500 cc, 0.5 mm", (0.5,) * 3, 1500, large),
-    ):
-        folder = mask_folder(scratch / str(volume_cc), spacing, volume_cc)
-        floor, patients = process_seconds(sys.executable, "-c", READ_MASKS, folder), f"{len(Library.open(library)):,}"
-        for what, command in {
-            f"`features`, {label}": ("features", folder),
-            f"`suggest`, {label}, {patients} patients": ("suggest", folder, "--library", library),
-            f"`add`, {label}, {patients} patients": ("add", library, folder, "--beams", "90/0", "--id", "new"),
-        }.items():
-            yield Ratio(what, command_seconds("planning", *command, repeats=1), "reading the masks", floor)
-        floor = process_seconds(sys.executable, "-c", READ_LIBRARY, library)
-        for name, *more in (("remove", "new"), ("list",), ("evaluate",)):
-            ours = command_seconds("planning", name, library, *more, repeats=1)
-            yield Ratio(f"`{name}`, {patients} patients", ours, "reading the library", floor)
+        yield from on_phantom(unpacked_phantom(data, scratch), large[1], scratch)
+    for what, command in {
+        "`planning suggest`": lambda masks, library: ("suggest", masks, "--library", library),
+        "`planning evaluate`": lambda masks, library: ("evaluate", library),
+    }.items():
+        little, big = (peak_megabytes(*COMMAND, *command(*inputs)) for inputs in (small, large))
+        yield Ratio(f"Peak memory of {what}, large input", big, "small input", little, "MB", at_most=10)
+    for timed in (commands, functions):
+        little, big = (dict(timed(*inputs, scratch)) for inputs in (small, large))
+        yield from (Growth(what, *little[what], *big[what]) for what in little)
+
+
+def commands(masks: Path, library: Path, scratch: Path) -> Iterator[tuple[str, tuple[float, float]]]:
+    with_masks = {
+        "`planning features` (`features_many`, `features`, `align`)": ("features", masks),
+        "`planning suggest` (`suggest`)": ("suggest", masks, "--library", library),
+        "`planning add` (`Library.add`)": ("add", library, masks, "--beams", "90/0", "--id", "new"),
+    }
+    library_alone = {
+        "`planning annotate` (`Library.annotate`)": ("annotate", library, "new", "--notes", "A note"),
+        "`planning remove` (`Library.remove`)": ("remove", library, "new"),
+        "`planning list` (`Library.list`)": ("list", library),
+        "`planning list --json`": ("list", library, "--json"),
+        "`planning evaluate` (`evaluate`)": ("evaluate", library),
+    }
+    for reading, table in (((READ_MASKS, masks), with_masks), ((READ_LIBRARY, library), library_alone)):
+        floor = process_seconds(sys.executable, "-c", *reading)
+        yield from ((what, (command_seconds("planning", *words, repeats=1), floor)) for what, words in table.items())
+
+
+def functions(masks: Path, path: Path, scratch: Path) -> Iterator[tuple[str, tuple[float, float]]]:
+    library, case, numbers = Library.open(path), planning.read_case(masks, beams="90/0,270/0"), count()
+    suggestion, evaluation = planning.suggest(case, library), planning.evaluate(library)
+    nearest, listings = suggestion.neighbours[0], library.list()
+    suggestions, features = ([(masks, result)] * len(listings) for result in (suggestion, suggestion.features))
+    with_masks: dict[str, Callable[[], object]] = {
+        "`suggest_many`, of that one case": lambda: planning.suggest_many([masks], library),
+        "`suggestion_figure`": lambda: planning.suggestion_figure(case, suggestion),
+        "`save_report`": lambda: planning.save_report(case, suggestion, scratch / "suggestion.html"),
+        "`Suggestion.warnings_for`": lambda: suggestion.warnings_for(nearest, case.beams),
+    }
+    library_alone: dict[str, Callable[[], object]] = {
+        "`Library.create`": lambda: Library.create(f"{path}{next(numbers)}"),
+        "`Library.open`, `Library.tags`": lambda: Library.open(path).tags(),
+        "`Suggestion.structures_of` (`Library.structures`)": lambda: suggestion.structures_of(nearest),
+        "`compare_beams`, for each plan": lambda: [planning.compare_beams(case.beams, e.beams) for e in listings],
+        "`save_features`, as many rows as plans": lambda: planning.save_features(features, scratch / "features.csv"),
+        "`save_suggestions`, likewise": lambda: planning.save_suggestions(suggestions, scratch / "suggestions.csv"),
+        "`Evaluation.save_table`": lambda: evaluation.save_table(scratch / "scores.csv"),
+        "`Evaluation.save_report`": lambda: evaluation.save_report(scratch / "scores.html"),
+    }
+    with closing(sqlite3.connect(path)) as database:
+        entries_s = seconds(lambda: database.execute("SELECT * FROM entries").fetchall())
+    masks_s = seconds(lambda: [sitk.ReadImage(file).GetSize() for file in masks.iterdir()])
+    for floor, table in ((masks_s, with_masks), (entries_s, library_alone)):
+        yield from ((what, (seconds(work, repeats=2), floor)) for what, work in table.items())
 
 
 def sphere(volume_cc: float) -> Ellipsoid:
-    return Ellipsoid((12, 15, 15), (float(np.cbrt(750 * volume_cc / np.pi)),) * 3)
+    return Ellipsoid((12, 15, 15), (float(sphere_radius_mm(1000 * volume_cc)),) * 3)
 
 
 def distances(head: Case) -> Ratio:
@@ -79,8 +124,10 @@ def distances(head: Case) -> Ratio:
 def on_phantom(phantom: Path, large: Path, scratch: Path) -> Iterator[Ratio]:
     suggest = "planning", "suggest", phantom, "--target", "CTV", "--library", "synthetic"
     floor = process_seconds(sys.executable, "-c", READ_CT, phantom)
-    yield Ratio("`suggest` on the phantom", command_seconds(*suggest), "SimpleITK reading its CT", floor, at_most=5)
-    peak = peak_megabytes(sys.executable, "-m", "rtforesight", *suggest)
+    yield Ratio(
+        "`planning suggest` on the phantom", command_seconds(*suggest), "SimpleITK reading its CT", floor, at_most=5
+    )
+    peak = peak_megabytes(*COMMAND, *suggest[1:])
     yield Ratio("Its peak memory", peak, "the limit", 1000, "MB", at_most=1)
     ours = command_seconds(*suggest, "--report", scratch / "page.html", "--export", scratch / "plan.dcm", repeats=1)
     yield Ratio("The same with `--report` and `--export`", ours, "SimpleITK reading its CT", floor)

@@ -1,5 +1,6 @@
-"""The 25 real heads, which have organs and a brain but no target, and libraries of generated targets in them."""
+"""The real phantom; the 25 real heads, which have no target; and libraries of generated targets in those."""
 
+import tarfile
 from itertools import cycle
 from pathlib import Path
 
@@ -20,6 +21,12 @@ _ROLES = {"Brain": "Brain", "Brainstem": "Brainstem"} | {
 def real_heads(data: Path, count: int = 25) -> dict[str, Case]:
     folders = sorted((data / "planning" / "deepmind-head-oars").glob("*/Brain.nrrd"))[:count]
     return {path.parent.name: _head(path.parent) for path in folders}
+
+
+def unpacked_phantom(data: Path, scratch: Path) -> Path:
+    with tarfile.open(data / "planning" / "dcpt-head-phantom" / "dcpt-head-phantom.tar.xz") as archive:
+        archive.extractall(scratch, filter="data")
+    return scratch / "dcpt-head-phantom"
 
 
 def library_of(heads: dict[str, Case], path: Path, count: int = 81) -> Library:

@@ -1,6 +1,6 @@
-import tarfile
-
 import pytest
+
+from benchmarks.real_heads import unpacked_phantom
 
 
 @pytest.fixture(scope="session")
@@ -9,9 +9,6 @@ def planning_data(real_data):
 
 
 @pytest.fixture(scope="session")
-def phantom(planning_data, tmp_path_factory):
+def phantom(real_data, tmp_path_factory):
     """The folder of the real head phantom: CT, contours (target CTV) and a verification plan. Do not write to it."""
-    folder = tmp_path_factory.mktemp("phantom")
-    with tarfile.open(planning_data / "dcpt-head-phantom" / "dcpt-head-phantom.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
-    return folder / "dcpt-head-phantom"
+    return unpacked_phantom(real_data, tmp_path_factory.mktemp("phantom"))
