@@ -66,22 +66,31 @@ def hindsight_ridge():
 
 def holds():
     """RMSE on six simulated breath-hold treatments, by the time that the forecast is for."""
-    treatments = [simulate_treatment(seed, 150, 4, breath_holds=True) for seed in range(1000, 1006)]
-    rows = []
     # The online LSTM is too slow to repeat for each horizon.
     cases = [(m, ms) for ms in motion.HORIZONS_MS for m in motion.MODELS if ms == 500 or m != "online-lstm"]
-    for model, horizon_ms in cases:
-        each = []
-        for trace, held in treatments:
-            starts, ends = np.zeros((2, len(trace)), bool)
-            for start, end in runs(held):
-                starts[start : start + 8], ends[end : end + 8] = True, True
-            due = row_at(trace, trace.time_s[:, None] + horizon_ms / 1000)
-            replay = motion.predict(trace, model, [horizon_ms])
-            parts = (np.ones_like(held), starts, ends, held, held & ~starts)
-            each.append([replay.errors(part[due])[0].rmse_mm for part in parts])
-        rows.append([model, horizon_ms, *np.mean(each, axis=0)])
+    rows = [[model, ms, *around_holds(model, ms, range(1000, 1006)).mean(axis=0)] for model, ms in cases]
     print_table(["Model", "ms", "Overall", "2 s after start", "2 s after end", "Whole hold", "Hold after 2 s"], rows)
+    for ms in (500, 750):
+        ours, none = (around_holds(m, ms, range(2000, 2120)).reshape(20, 6, -1).mean(1) for m in ("default", "none"))
+        whole, late = (ours / none).T[-2:]
+        print(
+            f"{ms} ms, 20 further sets of six, as a share of no prediction: {whole.mean():.2f} in a hold (worst set "
+            f"{whole.max():.2f}), and {late.mean():.2f} after its first 2 s (worst set {late.max():.2f})."
+        )
+
+
+def around_holds(model, horizon_ms, seeds):
+    each = []
+    for seed in seeds:
+        trace, held = simulate_treatment(seed, 150, 4, breath_holds=True)
+        starts, ends = np.zeros((2, len(trace)), bool)
+        for start, end in runs(held):
+            starts[start : start + 8], ends[end : end + 8] = True, True
+        due = row_at(trace, trace.time_s[:, None] + horizon_ms / 1000)
+        replay = motion.predict(trace, model, [horizon_ms])
+        parts = (np.ones_like(held), starts, ends, held, held & ~starts)
+        each.append([replay.errors(part[due])[0].rmse_mm for part in parts])
+    return np.array(each)
 
 
 def rates():

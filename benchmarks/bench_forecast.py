@@ -1,19 +1,27 @@
-"""Forecasting: one update of each model, a long stream, and the commands."""
+"""Forecasting, gating and studies.
+
+Small is 5 minutes at 4 Hz, or a cohort of 10 traces of 36 s; large is an hour at 8 Hz, or 1,000 such traces. All are
+synthetic. The floor is reading them with `numpy.genfromtxt`, in a process of its own for a command; that of training
+is its time budget. The online LSTM replays at the pace of its `update`.
+"""
 
 import pickle
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import torch
 from sklearn.linear_model import Ridge
 
-from benchmarks.timing import Ratio, command_seconds, process_seconds
+from benchmarks.timing import Growth, Ratio, command_seconds, process_seconds, seconds
 from rtforesight import motion
-from rtforesight.motion.forecasters.catalogue import build_forecaster
+from rtforesight.motion.forecasters.catalogue import build_forecaster, shipped
+from rtforesight.motion.forecasters.default import network
 from rtforesight.motion.forecasters.model_file import Fitted, ModelFile
 from rtforesight.motion.forecasters.paper.lstm import Lstm
 
+BUDGET_S = 5
 READ_TABLES = (
     "import sys, pathlib, numpy; [numpy.genfromtxt(p, delimiter=',') for p in pathlib.Path(sys.argv[1]).rglob('*.csv')]"
 )
@@ -22,7 +30,11 @@ READ_TABLES = (
 def measure(scratch, data):
     yield from updates()
     yield from long_stream()
-    yield from commands(scratch)
+    yield from replay_beside_arithmetic()
+    small = [*on_a_trace(scratch, 5, 4), *on_a_cohort(scratch, 10)]
+    large = [*on_a_trace(scratch, 60, 8), *on_a_cohort(scratch, 1000)]
+    for (what, *on_small), (_, *on_large) in zip(small, large, strict=True):
+        yield Growth(what, *on_small, *on_large)
 
 
 def updates():
@@ -41,7 +53,7 @@ def updates():
 
     update = updater(motion.forecaster())
     p99_ms = np.percentile([cpu_ms(update) for _ in range(7000)][600:], 99)
-    yield Ratio("Default update, 99th percentile", p99_ms, "online LSTM in plain torch", step_ms, "ms", at_least=100)
+    yield Ratio("Default `update`, 99th percentile", p99_ms, "online LSTM in plain torch", step_ms, "ms", at_least=100)
 
 
 def cpu_ms(work):
@@ -98,25 +110,55 @@ def long_stream():
     yield Ratio("Default's whole state after 8 hours", hours[-1][1], "after 1", hours[0][1], "MB", at_most=1.05)
 
 
-def commands(scratch):
-    def floor(folder):
-        return process_seconds(sys.executable, "-c", READ_TABLES, folder)
+def replay_beside_arithmetic():
+    """The network's layers are most of what a replay must do."""
+    trace, arrays = motion.simulate_breathing(duration_s=3600), shipped("default").parts["default"].arrays
+    layers = [member for name in network.LAYERS for member in arrays[name]]
+    rows = {len(layer): np.ones((2 * len(trace) // 30, len(layer)), np.float32) for layer in layers}
+    ours = seconds(lambda: motion.replay(trace, motion.forecaster()))
+    theirs = 30 * seconds(lambda: [rows[len(layer)] @ layer for layer in layers])
+    yield Ratio("Default `replay`, an hour at 4 Hz", ours, "the matrix products of its layers alone", theirs)
 
-    for minutes, rate_hz in ((5, 4), (60, 8)):
-        path = scratch / f"{minutes}" / "trace.csv"
-        motion.write_trace(motion.simulate_breathing(duration_s=60 * minutes, rate_hz=rate_hz), path)
-        read_s = floor(path.parent)
-        for command, *options in (("predict", "--out", scratch / "forecast.csv"), ("gate",)):
-            ours = command_seconds("motion", command, path, *options, repeats=1)
-            yield Ratio(f"`{command}`, {minutes} min at {rate_hz} Hz", ours, "reading with numpy", read_s)
-    for count in (10, 1000):
-        cohort = scratch / f"cohort{count}"
-        for seed in range(count):
-            motion.write_trace(motion.simulate_breathing(seed, 36), cohort / f"{seed // 2}" / f"{seed}.csv")
-        read_s = floor(cohort)
-        options = ("--models", "default", "--out", scratch / "study")
-        ours = command_seconds("motion", "evaluate", cohort, *options, repeats=1)
-        yield Ratio(f"`evaluate` the default, {count} traces", ours, "reading with numpy", read_s)
-        options = ("--models", "offline-lstm", "--budget-s", 5, "--out", cohort.with_suffix(".npz"))
-        ours = command_seconds("motion", "train", cohort, *options, repeats=1)
-        yield Ratio(f"`train` an LSTM, {count} traces", ours, "its time budget", 5)
+
+def on_a_trace(scratch, minutes, rate_hz):
+    """For each command and function, its seconds and its floor's."""
+    path = scratch / f"{minutes}" / "trace.csv"
+    motion.write_trace(trace := motion.simulate_breathing(0, 60 * minutes, rate_hz), path)
+    process_s, read_s = reading_process_seconds(path.parent), seconds(lambda: np.genfromtxt(path, delimiter=","))
+    for command, *options in (("predict", "--out", scratch / "forecast.csv"), ("gate",)):
+        yield f"`motion {command}`", command_seconds("motion", command, path, *options), process_s
+
+    replay = motion.predict(trace)
+    works = {
+        "`simulate_breathing`": lambda: motion.simulate_breathing(0, 60 * minutes, rate_hz),
+        "`forecaster`, `reset`, `pause`": lambda: motion.forecaster(rate_hz=rate_hz),
+        "`predict`: default": lambda: motion.predict(trace),
+        **{
+            f"`predict`: {model}": lambda model=model: motion.predict(trace, model)
+            for model in ("none", "offline-lr", "online-lr", "offline-lstm")
+        },
+        "`Replay.errors`": lambda: replace(replay).errors(),
+        "`Replay.running_rmse_mm`": lambda: replace(replay).running_rmse_mm,
+        "`Replay.save`": lambda: replay.save(scratch / "forecast.csv"),
+        "`gate`": lambda: motion.gate(replay),
+        "`gating_curve`": lambda: motion.gating_curve(replay),
+        "`save_forecast_picture`": lambda: motion.save_forecast_picture(replay, scratch / "forecast.png"),
+        "`save_gating_picture`": lambda: motion.save_gating_picture(replay, scratch / "gating.png"),
+    }
+    for what, work in works.items():
+        yield what, seconds(work, repeats=2), read_s
+
+
+def on_a_cohort(scratch, count):
+    cohort = scratch / f"cohort{count}"
+    for seed in range(count):
+        motion.write_trace(motion.simulate_breathing(seed, 36), cohort / f"{seed // 2}" / f"{seed}.csv")
+    ours = command_seconds("motion", "evaluate", cohort, "--models", "default", "--out", scratch / "study", repeats=1)
+    yield "`motion evaluate`, `evaluate`: default, with the report", ours, reading_process_seconds(cohort)
+    options = ("--models", "offline-lstm", "--budget-s", BUDGET_S, "--out", cohort.with_suffix(".npz"))
+    ours = command_seconds("motion", "train", cohort, *options, repeats=1)
+    yield "`motion train`, `train`: offline-lstm", ours, BUDGET_S
+
+
+def reading_process_seconds(folder):
+    return process_seconds(sys.executable, "-c", READ_TABLES, folder)

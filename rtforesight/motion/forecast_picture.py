@@ -38,8 +38,9 @@ def forecast_figure(replay: Replay, title: str = "") -> "Figure":
     above.plot(due_s, forecast, "C0", label=f"forecast {errors.horizon_ms} ms earlier")
     above.set(ylabel="Superior position (mm)")
     actual = replay.actual_mm[rows, column]
-    below.plot(due_s, si_mm[rows] - actual, "C1", label=f"no prediction: RMSE {errors.none_rmse_mm:.2f} mm")
-    below.plot(due_s, forecast - actual, "C0", label=f"forecast: RMSE {errors.rmse_mm:.2f} mm")
+    theirs, ours = (f": RMSE {mm:.2f} mm" if errors.count else "" for mm in (errors.none_rmse_mm, errors.rmse_mm))
+    below.plot(due_s, si_mm[rows] - actual, "C1", label=f"no prediction{theirs}")
+    below.plot(due_s, forecast - actual, "C0", label=f"forecast{ours}")
     below.set(xlabel="Time (s)", ylabel="Error (mm)", xlim=(start_s, min(start_s + _SHOWN_S, time_s[-1] + 1)))
     for axes in (above, below):
         axes.legend(loc="lower right", bbox_to_anchor=(1, 0.98), ncols=3, frameon=False)

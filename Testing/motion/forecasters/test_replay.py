@@ -2,8 +2,10 @@ import csv
 
 import numpy as np
 import pytest
+from threadpoolctl import ThreadpoolController
 
 from rtforesight import motion
+from rtforesight.motion.forecast_picture import forecast_figure
 
 TIME_S = np.arange(400) / 4
 
@@ -36,6 +38,17 @@ def test_the_interval_covers_nine_in_ten(model):
         assert 0.87 < errors.coverage < 0.93
 
 
+def test_a_replay_keeps_to_one_thread_and_gives_the_others_back():
+    pools, during = ThreadpoolController().select(user_api="blas"), set()
+
+    def threads():
+        return min(pool["num_threads"] for pool in pools.info())
+
+    with pools.limit(limits=2):
+        motion.predict(motion.simulate_breathing(duration_s=5), progress=lambda *_: during.add(threads()))
+        assert (during, threads()) == ({1}, 2)
+
+
 def test_predict_writes_the_errors_that_it_prints(cli, tmp_path):
     motion.write_trace(motion.simulate_breathing(duration_s=50), tmp_path / "trace.csv")
     outputs = ("--out", tmp_path / "forecast.csv", "--picture", tmp_path / "forecast.png")
@@ -59,3 +72,10 @@ def test_a_short_small_trace_gets_notes(cli, tmp_path):
     result = cli("motion", "predict", tmp_path / "trace.csv", "--json").json
     assert {"too-short", "small-motion"} <= {warning["code"] for warning in result["warnings"]}
     assert result["errors"][0]["rmse_mm"] is None
+    gated = cli("motion", "gate", tmp_path / "trace.csv", "--json").json
+    assert [warning["code"] for warning in gated["warnings"]] == ["small-motion"]
+
+
+def test_the_picture_of_a_short_trace_shows_no_score():
+    below = forecast_figure(motion.predict(motion.simulate_breathing(duration_s=10))).axes[1]
+    assert below.get_legend_handles_labels()[1] == ["no prediction", "forecast"]

@@ -92,9 +92,9 @@ def test_the_paper_protocol_does_read_the_future_and_says_so():
 def test_a_dropped_sample_is_forecast_from_the_one_before():
     trace = motion.simulate_breathing(duration_s=20)
     forecaster = motion.forecaster()
-    last = motion.replay(trace, forecaster).row(-1)
+    last = motion.replay(trace, forecaster).forecast_mm[-1]
     dropped = forecaster.update(20, math.nan)
-    assert dropped.si_mm[:2] == pytest.approx(last.si_mm[1:])
+    assert dropped.si_mm[:2] == pytest.approx(last[1:])
     assert not dropped.irregular
     assert forecaster.update(21, math.nan).irregular
 

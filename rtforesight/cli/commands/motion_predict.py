@@ -96,12 +96,13 @@ def gate(
         result = engine.predict(measured, model, rule.horizons_ms, resample_hz=resample_hz, progress=progress)
     ways = {"without_prediction": engine.gate(result, rule, False), "with_prediction": engine.gate(result, rule)}
     criterion = ways["with_prediction"].criterion
+    warnings = [notice for notice in result.warnings if notice.code != "too-short"]  # Gating counts from the start.
     if picture:
         engine.save_gating_picture(result, picture, rule)
     if as_json:
         keys = ("duty_cycle", "off_target", "residual_95_mm")
         figures = {way: {key: getattr(gating, key) for key in keys} for way, gating in ways.items()}
-        print_json({"criterion": criterion, **figures, "note": RESIDUAL_NOTE, "warnings": result.warnings})
+        print_json({"criterion": criterion, **figures, "note": RESIDUAL_NOTE, "warnings": warnings})
         return
     print(f"Beam on with {criterion}.")
     rows = [
@@ -109,4 +110,4 @@ def gate(
     ]
     print_table(["", "Duty cycle (%)", "Beam-on time off target (%)", "95 % residual (mm)"], rows)
     print(RESIDUAL_NOTE)
-    print_warnings(result.warnings)
+    print_warnings(warnings)

@@ -10,7 +10,8 @@ from rtforesight.common.errors import InputError, Notice
 from rtforesight.common.files import PathLike
 from rtforesight.common.progress import Progress, silent
 from rtforesight.common.table_writing import write_numbers
-from rtforesight.motion.forecasters.protocol import Forecast, Forecaster
+from rtforesight.motion.forecasters.blas_threads import one_blas_thread
+from rtforesight.motion.forecasters.protocol import Forecaster
 from rtforesight.motion.forecasters.scoring import HorizonErrors, horizon_errors, outcomes, running_rmse, scored_rows
 from rtforesight.motion.forecasters.streaming import Forecasts, StreamingForecaster
 from rtforesight.motion.trace import Trace
@@ -49,11 +50,6 @@ class Replay:
     def running_none_rmse_mm(self) -> np.ndarray:
         return running_rmse(self.trace, self.horizons_ms, self.trace.si_mm[:, None] - self.actual_mm, self.scored)
 
-    def row(self, index: int) -> Forecast:
-        si_mm, low_mm, high_mm = (tuple(rows[index].tolist()) for rows in (self.forecast_mm, self.low_mm, self.high_mm))
-        time_s, irregular = float(self.trace.time_s[index]), bool(self.irregular[index])
-        return Forecast(time_s, self.horizons_ms, si_mm, low_mm, high_mm, irregular)
-
     def errors(self, where: np.ndarray | None = None) -> list[HorizonErrors]:
         """For each horizon, over the scored forecasts, or over those of them that `where` also picks."""
         picked = self.scored if where is None else self.scored & where
@@ -80,13 +76,14 @@ def replay(trace: Trace, forecaster: Forecaster, progress: Progress = silent) ->
     blocks: list[Forecasts] = []
     done = 0
     resumes = np.flatnonzero(np.diff(trace.segment)) + 1
-    for time_s, si_mm in zip(np.split(trace.time_s, resumes), np.split(trace.si_mm, resumes), strict=True):
-        if blocks:
-            forecaster.pause()
-        for block in _forecasts(forecaster, zip(time_s.tolist(), si_mm.tolist(), strict=True)):
-            progress(done / len(trace), "Forecasting")
-            blocks.append(block)
-            done += len(block.irregular)
+    with one_blas_thread():
+        for time_s, si_mm in zip(np.split(trace.time_s, resumes), np.split(trace.si_mm, resumes), strict=True):
+            if blocks:
+                forecaster.pause()
+            for block in _forecasts(forecaster, zip(time_s.tolist(), si_mm.tolist(), strict=True)):
+                progress(done / len(trace), "Forecasting")
+                blocks.append(block)
+                done += len(block.irregular)
     forecast_mm, low_mm, high_mm, irregular = map(np.concatenate, zip(*blocks, strict=True))
     return Replay(trace, forecaster.horizons_ms, forecast_mm, low_mm, high_mm, irregular)
 

@@ -93,13 +93,14 @@ def subjects_of(members: Sequence[Member]) -> list[str]:
 
 def _read(source: Source) -> tuple[Trace, float]:
     # A cohort's rate is for its videos, and must not replace the times that its tables hold.
-    own_times: dict[str, Any] = {"rate_hz": None} if input_kind(source.path) == "trace" else {}
+    timing: dict[str, Any] = {"rate_hz": None} if input_kind(source.path) == "trace" else {}
     try:
-        trace = extract(source.path, **source.settings | own_times)
+        trace = extract(source.path, **source.settings | timing)
     except InputError as error:
-        if error.setting != "rate_hz" or not own_times:
+        if error.setting != "rate_hz" or not timing:
             raise
-        trace = extract(source.path, **source.settings | {"rate_hz": source.settings.get("rate_hz") or SLOWEST_HZ})
+        timing["rate_hz"] = source.settings.get("rate_hz") or SLOWEST_HZ
+        trace = extract(source.path, **source.settings | timing)
         # A note with a number in it is too short at any rate, so no rate need be asked for.
         if not source.settings.get("rate_hz") and trace.duration_s >= _SHORTEST_S:
             raise

@@ -62,7 +62,7 @@ def main() -> None:
     parser.add_argument("weights", choices=["default", "paper"])
     parser.add_argument("folders", nargs="*", type=Path)
     parser.add_argument("--steps", type=int, default=7000, help="for default")
-    parser.add_argument("--budget-s", type=float, default=720, help="for paper")
+    parser.add_argument("--budget-s", type=float, default=900, help="for paper")
     parser.add_argument("--out", type=Path, default=WEIGHTS)
     given = parser.parse_args()
     members = [member for folder in given.folders for member in read_cohort(folder, min_iqr_mm=0).members]

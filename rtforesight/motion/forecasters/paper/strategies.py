@@ -68,7 +68,7 @@ def _knots_for(name: str, file: ModelFile, horizons_ms: Sequence[int]) -> list[i
     """The trained horizons that are asked for, or that lie on either side of one."""
     trained = file.horizons_ms(name)
     if max(horizons_ms) > max(trained):
-        raise InputError(f"{name} was trained to forecast up to {max(trained)} ms.", setting="horizons_ms")
+        raise InputError(f"{name} was trained to forecast up to {max(trained)} ms, not {max(horizons_ms)} ms.")
     above = {min(knot for knot in trained if knot >= horizon) for horizon in horizons_ms}
     below = {max((knot for knot in trained if knot <= horizon), default=trained[0]) for horizon in horizons_ms}
     return sorted(above | below)
