@@ -79,7 +79,7 @@ class Trace:
     def duration_s(self) -> float:
         return float(self.time_s[-1] - self.time_s[0]) if len(self) else 0.0
 
-    @property
+    @cached_property
     def rate_hz(self) -> float:
         """Samples per second, leaving out pauses and dropped samples. NaN for a single sample."""
         return 1 / usual_step(self.time_s)

@@ -16,6 +16,7 @@ from rtforesight.motion.tracking.pause_text import PauseText
 COUNT, SIZE = 48, 288
 SI_MM = 8 * np.cos(np.arange(COUNT) * 0.37) - 2
 ANATOMY = np.array(list(slices(64, SI_MM, SI_MM / 4, seed=0)))
+WHITE = (255, 255, 255)
 CENTRE = np.array([150.3, 140.6])
 
 
@@ -126,6 +127,13 @@ def test_other_colours_are_found_among_organs_text_and_icons(video, target, boun
     assert (trace.rate_hz, trace.segment.max()) == (pytest.approx(8), 0)
 
 
+@pytest.mark.parametrize(("setting", "colours"), [("target_colour", (WHITE, RED)), ("boundary_colour", (GREEN, WHITE))])
+def test_a_white_outline_is_read_once_it_is_named(video, setting, colours):
+    found = motion.analyse(video(drawn(*colours)), mm_per_pixel=VIDEO_MM_PER_PIXEL, **{setting: "white"})
+    assert_follows(found.trace)
+    assert getattr(found, setting) == "#ffffff"
+
+
 def test_two_moving_outlines_and_no_boundary_need_a_choice(video):
     pictures = drawn(boundary=None)
     for si, picture in zip(SI_MM, pictures, strict=True):
@@ -133,7 +141,7 @@ def test_two_moving_outlines_and_no_boundary_need_a_choice(video):
     path = video(pictures)
     with pytest.raises(InputError) as refusal:
         extract(path)
-    assert (refusal.value.setting, set(refusal.value.choices)) == ("target_colour", {"green", "cyan"})
+    assert (refusal.value.setting, set(refusal.value.choices)) == ("target_colour", {"green", "cyan", "white"})
     trace = extract(path, target_colour="green")
     assert_follows(trace, SI_MM - SI_MM[0])
     assert codes(trace) == {"no_boundary"}
@@ -258,8 +266,10 @@ def test_a_folder_of_pictures_with_outlines_reads_as_a_video(tmp_path):
 
 @pytest.mark.parametrize(("thickness", "quality"), [(2, 3), (1, 6)])
 def test_heavy_compression_does_not_move_the_target(real_data, program, tmp_path, thickness, quality):
-    pictures = outlined(as_video(liver_frames(real_data)), SI_MM, thickness=thickness)
-    assert_follows(extract(encode(program("ffmpeg"), tmp_path / "poor.ogv", pictures, options=f"-q:v {quality}")))
+    si_mm = SI_MM / 5  # Slow motion is what a codec leaves out.
+    pictures = outlined(as_video(liver_frames(real_data, "II29.mha")), si_mm, thickness=thickness)
+    path = encode(program("ffmpeg"), tmp_path / "poor.ogv", pictures, options=f"-q:v {quality}")
+    assert_follows(extract(path), si_mm)
 
 
 def test_a_lobed_outline_that_is_open_in_every_frame_is_completed_from_the_others(video):
@@ -294,6 +304,9 @@ def test_single_repeats_are_gaps_though_compression_changes_them(program, tmp_pa
     [
         ("IMAGING PAUSED", "DejaVu Sans Mono", 20, "yellow"),
         ("Imaging Paused", "DejaVu Sans", 11, "red"),
+        ("Imaging\npaused", "DejaVu Sans", 16, "white"),
+        ("IMAGING\nPAUSED", "DejaVu Serif", 14, "yellow"),
+        ("Imaging\nactive", "DejaVu Sans", 16, "white"),
         ("Gating enabled", "DejaVu Serif", 16, "white"),
         ("Imaging in progress", "DejaVu Sans", 16, "white"),
     ],

@@ -147,3 +147,10 @@ def test_a_target_with_a_twin_beside_it_is_a_gap():
 
     frames = np.random.default_rng(0).normal([blobs(60), blobs(61), blobs(55, 67), blobs(62)], 2)
     np.testing.assert_allclose(track(frames, box=(58, 58, 5, 5)).ap_mm, [0, 2.5, np.nan, 5], atol=0.3)
+
+
+def test_the_liver_is_kept_through_a_deep_breath_that_changes_its_look(real_data):
+    frames = liver_frames(real_data, "JY02.seq.nrrd")[:320]
+    cine = motion.Cine.from_arrays(frames, np.arange(320) / 6, motion.Plane.upright(1.818))
+    liver_mm = motion.extract(next(real_data.rglob("JY02__vessels.csv"))).si_mm[:320]
+    np.testing.assert_allclose(motion.extract(cine, box=LIVER_BOXES["JY02.seq.nrrd"]).si_mm, liver_mm, atol=3)

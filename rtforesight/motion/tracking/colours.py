@@ -112,7 +112,7 @@ def hue_of(colour: str, setting: str) -> float:
     raise InputError(
         f"{colour!r} is neither a colour's name nor #rrggbb, or is too grey to be told from the anatomy.",
         setting=setting,
-        choices=_HUES_DEG,
+        choices=[*_HUES_DEG, "white"],
     )
 
 

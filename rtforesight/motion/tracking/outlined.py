@@ -11,20 +11,23 @@ from rtforesight.motion.cine import Cine
 from rtforesight.motion.settings import Settings
 from rtforesight.motion.trace import Floats, Outlines, runs, segments_at_pauses, shortest_pause_s, usual_step
 from rtforesight.motion.tracking.boundary import Boundary, Field
+from rtforesight.motion.tracking.candidates import Candidate
 from rtforesight.motion.tracking.filling import Shape
 from rtforesight.motion.tracking.findings import Extraction
 from rtforesight.motion.tracking.pause_text import PauseText
 from rtforesight.motion.tracking.repeats import Changes, Repeats
 from rtforesight.motion.tracking.sightings import Sightings
 from rtforesight.motion.tracking.survey import settled, survey
+from rtforesight.motion.tracking.white_lines import WHITE, is_white, with_white_coloured
 
 _FASTEST_IMAGER_HZ = 20
 
 
-def follow_outlines(cine: Cine, settings: Settings, keep_outlines: bool, progress: Progress) -> Extraction:
+def follow_outlines(cine: Cine, asked: Settings, keep_outlines: bool, progress: Progress) -> Extraction:
     progress(0, "Finding the outlines")
+    cine, settings = with_white_coloured(cine, asked)
     found = survey(cine.frames(), settings)
-    target = settled(found, cine.recording.name, settings)
+    target = settled(found, cine.recording.name, asked)
     follower = found.follower(target, size := max(cine.recording.shape))
     boundary = Boundary(found.follower(found.boundary, size)) if found.boundary else None
     sightings, text, changes, text_shown = Sightings(cine, keep_outlines), PauseText(), Changes(), array("b")
@@ -58,10 +61,14 @@ def follow_outlines(cine: Cine, settings: Settings, keep_outlines: bool, progres
         outlines=_outlines(target.example, fields[0].shape, cine, settings) if fields else None,
         method="outlines",
         boundaries=tuple((int(np.searchsorted(rows, field.first_frame)), field.points) for field in fields),
-        target_colour=target.colour.code,
-        boundary_colour=found.boundary.colour.code if found.boundary else None,
+        target_colour=_code(target, asked.target_colour),
+        boundary_colour=_code(found.boundary, asked.boundary_colour) if found.boundary else None,
         colours=tuple(colour.code for colour in found.colours),
     )
+
+
+def _code(outline: Candidate, asked: str | None) -> str:
+    return WHITE if is_white(asked) else outline.colour.code
 
 
 def _measured_frames(
@@ -114,7 +121,7 @@ def _boundary_notices(fields: list[Field], settings: Settings) -> list[Notice]:
         return [Notice("boundary_moved", f"The boundary stands in {len(fields)} places in turn. Positions follow it.")]
     if fields or settings.boundary_colour:
         return []
-    return [Notice("no_boundary", "No boundary was found, so positions are relative to the target's first.")]
+    return [Notice("no_boundary", "No coloured boundary was found, so positions are relative to the target's first.")]
 
 
 def _outlines(target: Shape, boundary: Shape, cine: Cine, settings: Settings) -> Outlines:

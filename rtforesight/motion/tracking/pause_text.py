@@ -54,13 +54,24 @@ def _lines_of_text(corner: Pixels) -> Iterator[Pixels]:
         for polarity in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT):
             ink = cv2.morphologyEx(plane, polarity, np.ones((side, side), np.uint8))
             strokes = cv2.compare(ink, max(0.6 * _CONTRAST, 0.35 * float(ink.max())), cv2.CMP_GT)
-            joined = cv2.morphologyEx(strokes, cv2.MORPH_CLOSE, np.ones((3, 3 * side), np.uint8))
-            for contour in cv2.findContours(joined, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
-                left, top, width, height = cv2.boundingRect(contour)
-                box = np.s_[top : top + height, left : left + width]
-                if height >= 6 and 4 * height <= width <= 20 * height and strokes[box].any():
-                    left, top, width, height = cv2.boundingRect(strokes[box])
-                    yield ink[box][top : top + height, left : left + width]
+            joined = cv2.morphologyEx(strokes, cv2.MORPH_CLOSE, np.ones((1, 3 * side), np.uint8))
+            boxes = [box for box in _boxes(joined, strokes) if box[3] >= 6 and 2.5 * box[3] <= box[2] <= 20 * box[3]]
+            for left, top, width, height in boxes:
+                line = ink[top : top + height, left : left + width]
+                if width >= 4 * height:
+                    yield line
+                for x, y, length, depth in boxes:  # The message may go on in the next line.
+                    if 0 <= y - top - height < height and abs(x - left) < width and abs(depth - height) < height / 2:
+                        rest = cv2.resize(ink[y : y + depth, x : x + length], (length, height))
+                        yield np.hstack([np.pad(line, ((0, 0), (0, height // 2))), rest])
+
+
+def _boxes(joined: Pixels, strokes: Pixels) -> Iterator[tuple[int, int, int, int]]:
+    """Left, top, width and height of the strokes in each part of `joined`."""
+    for contour in cv2.findContours(joined, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        left, top, width, height = cv2.boundingRect(contour)
+        x, y, width, height = cv2.boundingRect(strokes[top : top + height, left : left + width])
+        yield left + x, top + y, width, height
 
 
 def _says_paused(line: Pixels) -> bool:

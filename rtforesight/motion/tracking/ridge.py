@@ -20,12 +20,17 @@ _AHEAD, _BEHIND = np.roll(_INDEX, -2), np.roll(_INDEX, 2)
 _HARMONICS = np.arange(3, dtype=np.complex64)
 _SUPPLE = np.diag(np.array([0.01, 1, 0.01, 0.01, 1, 1], np.float32))
 _STIFF = np.diag(np.array([2, 1, 0.01, 0.01, 200, 200], np.float32))
+_STILL = 3 * np.eye(2, dtype=np.float32)
 _LEAST_INK, _MOST_INK = 0.4, 1.45
 # In grey levels: the anatomy's own texture, and the contrast at which brightness and colour count equally.
-_TEXTURE, _FAIR_CONTRAST = 12, 30
-# Red and blue are about as dark as most tissue.
-_LEAST_LUMA = 110
+_TEXTURE, _FAIR_CONTRAST = 10, 40
+_LEAST_LUMA = 100  # Red and blue are about as dark as most tissue.
 _DIMMED = 0.85
+_SPAN = 0.62  # The share of a strip in which brightness is read.
+_GAIN = 2  # A strip that is off centre ends on the line's flank, which hides about half of the offset.
+# Of nine samples across the line: the tissue on each side, and how far each half of the line rises above that.
+_SIDES = np.array([*np.eye(9)[[0, 8]], [-3, 1, 1, 1, 0, 0, 0, 0, 0], [0, 0, 0, 0, 0, 1, 1, 1, -3]], np.float32)
+_ROWS = np.tile(_INDEX, (9, 1)).astype(np.float32)
 
 
 class Ridge:
@@ -38,13 +43,13 @@ class Ridge:
         if beside:
             self._inks[1] = beside.ink_weights(colour)
         self._inks[2, :3] = LUMA
-        self._is_light = colour.luma > _LEAST_LUMA
+        self._luma = colour.luma
         reach = max(5, round(frame_size / 100))
         self._across = np.arange(-reach, reach + 1, dtype=np.float32)
-        self._wider_than_stroke = np.ones((1, reach + 2 | 1), np.uint8)
+        self._samples = reach + _SPAN * reach * np.linspace(-1, 1, 9, dtype=np.float32)[:, None]
+        self._px_per_width = _GAIN * _SPAN * reach / 8
         # Sums each strip's ink and its moment about the strip's middle, for this colour and for the other.
-        self._moments = np.column_stack([self._across**0, self._across])
-        self._sums = np.kron(self._moments, np.eye(3, 2, dtype=np.float32))
+        self._sums = np.kron(np.column_stack([self._across**0, self._across]), np.eye(3, 2, dtype=np.float32))
 
     def fit(self, pixels: Pixels, rough: Polygon, outset_px: float = HALF_STROKE_PX) -> Shape | None:
         """Reads a strip across the line at each of its points. Where it is hidden, it moves as the rest did.
@@ -71,27 +76,31 @@ class Ridge:
         # A line that is partly under another seems to lie away from it, by half of the width that is hidden.
         hidden = np.minimum(np.maximum(usual - ink, 0), ink_beside)
         unhide = np.sign(moment_beside - measured * ink_beside) * hidden * (0.55 / self._colour.strength)
+        if self._luma > _LEAST_LUMA:
+            measured += self._lag(inks[clear, :, 2], measured, unhide, normal[clear])
         measured += unhide
-        if self._is_light:
-            measured = self._sharpened(measured, unhide, inks[clear])
         offset = _completed(measured, clear, normal)
         return Shape.inside((base + normal * offset).view(np.float32), len(clear) / _POINTS)
 
-    def _sharpened(self, by_colour: Pixels, unhide: Pixels, inks: Pixels) -> Pixels:
-        """Moves each offset to the ridge or trough of brightness, as far as that is clear and has no rival."""
-        ink, ink_beside, luma = cv2.split(inks)
-        own = cv2.compare(ink, ink_beside, cv2.CMP_GT)
-        lighter, darker = (
-            cv2.morphologyEx(luma, polarity, self._wider_than_stroke)
-            for polarity in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT)
-        )
-        relief = lighter if cv2.mean(lighter, own)[0] > cv2.mean(darker, own)[0] else darker
-        relief = np.maximum(relief, _TEXTURE) - _TEXTURE
-        contrast, moment = ((relief & own) @ self._moments).T
-        rival = (relief & ~own) @ self._moments[:, 0]
+    def _lag(self, luma: Pixels, by_colour: Pixels, unhide: Pixels, normal: Pixels) -> Pixels:
+        """How far the line's brightness lies from its colour. Where it does not stand out, as far as elsewhere."""
+        places = self._samples + by_colour, _ROWS[:, : len(luma)]
+        sides = _SIDES @ cv2.remap(luma, *places, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        contrast = np.maximum(self._luma - sides[:2], 0)
+        squared = contrast * contrast
+        inner, outer = sides[2:] * contrast / (squared + _TEXTURE**2)
+        lag = np.minimum(np.maximum((outer - inner) * self._px_per_width, -1), 1)
         # Colours bleed into each other even where neither line is hidden. Brightness does not.
-        moment += contrast * unhide * (contrast < _DIMMED * _usual(contrast))
-        return by_colour + (moment - contrast * by_colour) * contrast / (contrast**2 + 2 * rival**2 + _FAIR_CONTRAST**2)
+        width = inner + outer
+        usual = np.sort(width)[len(width) // 2]
+        lag -= unhide * (width > _DIMMED * usual)
+        least = np.minimum(*squared)
+        trust = least / (least + _FAIR_CONTRAST**2 + 2 * (sides[0] - sides[1]) ** 2)
+        trust /= 1 + 3 * (width - usual) ** 2
+        terms = normal.view(np.float32).reshape(-1, 2)
+        weighted = terms.T * trust
+        shift = terms @ cv2.solve(weighted @ terms + _STILL, (weighted @ lag)[:, None])[1].ravel()
+        return shift + trust * (lag - shift)
 
 
 def _usual(amounts: Pixels) -> float:

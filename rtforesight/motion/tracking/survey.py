@@ -127,15 +127,16 @@ def _misfit(target: Candidate, boundary: Candidate) -> float:
 def settled(found: Survey, name: str, settings: Settings) -> Candidate:
     """The target, or the question that the user must answer."""
     if not found.candidates:
-        raise InputError(f"{name} shows no coloured outline. For raw cine, outline the target.", setting="mask")
+        advice = "Give white as the target's colour if it is. For raw cine, outline the target with a box or a mask."
+        raise InputError(f"{name} shows no coloured outline. {advice}", setting="mask")
     if found.target is None:
         problem = (
             f"has no {settings.target_colour} outline"
             if settings.target_colour
             else "leaves open which outline is the target"
         )
-        raise InputError(f"{name} {problem}.", setting="target_colour", choices=found.choices)
+        raise InputError(f"{name} {problem}.", setting="target_colour", choices=[*found.choices, "white"])
     if found.boundary is None and _names_boundary(settings):
         problem = f"has no {settings.boundary_colour} outline beside the target"
-        raise InputError(f"{name} {problem}.", setting="boundary_colour", choices=[*found.choices, "none"])
+        raise InputError(f"{name} {problem}.", setting="boundary_colour", choices=[*found.choices, "white", "none"])
     return found.target

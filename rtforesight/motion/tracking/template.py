@@ -17,7 +17,7 @@ _SURROUNDINGS_MM = 30.0
 _BLUR_PX, _BLUR_BORDER_PX = 0.8, 3
 _LEAST_DETAIL = 0.2  # The share of variance that must outlast the blur. Of white noise, 12 % does.
 _RIVAL_MM, _RIVAL_PX = 7.0, 3
-_LEAD = 0.22  # The log of how many times worse the best rival must fit.
+_LEAD = 0.2  # The log of how many times worse the best rival must fit.
 _WIDE_MM = 36.0  # A wider target averages more noise away, and needs less lead.
 _LEAD_ALONE = 2.5  # How many times more a small target needs without its surroundings.
 _GREATEST_STRAIN = 0.35
@@ -89,7 +89,7 @@ class Template:
         """The lead of the highest score over the highest beyond its own peak, and its place."""
         _, best, _, (x, y) = cv2.minMaxLoc(scores)
         rival = cv2.minMaxLoc(cv2.rectangle(scores.copy(), *self._square(x, y), -1, cv2.FILLED))[1]
-        return math.log((1.002 - rival) / (1.002 - best)) / self._enough, x, y
+        return log_misfit_ratio(rival, best) / self._enough, x, y
 
     def _square(self, x: int, y: int) -> tuple[tuple[int, int], tuple[int, int]]:
         return (x - self._peak_px, y - self._peak_px), (x + self._peak_px, y + self._peak_px)
@@ -110,6 +110,11 @@ class Template:
         strain = np.abs(cv2.SVDecomp(stretch)[0] - 1).max()
         slip_px = math.dist(centre, self._anchor + shift)
         return (score, centre, stretch) if strain < _GREATEST_STRAIN and slip_px < 2 + 0.05 * max(found.shape) else None
+
+
+def log_misfit_ratio(correlation: float, better: float) -> float:
+    """Near a perfect fit, interpolation alone sets two correlations apart, so none counts as perfect."""
+    return math.log((1.002 - correlation) / (1.002 - better))
 
 
 def _smoothed(frame: Pixels, box: Sequence[int], margin: int) -> Pixels:

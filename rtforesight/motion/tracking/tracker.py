@@ -8,12 +8,13 @@ import numpy as np
 
 from rtforesight.common.errors import InputError
 from rtforesight.motion.cine import Pixels, Plane
+from rtforesight.motion.trace import Floats
 from rtforesight.motion.tracking.findings import Polygon
-from rtforesight.motion.tracking.template import Match, Template
+from rtforesight.motion.tracking.template import Match, Template, log_misfit_ratio
 
 _STEP_MM = 20.0
 _RANGE_MM = 50.0
-_LEAST_CONFIDENCE = 0.45
+_LEAST_CONFIDENCE, _EXPECTED = 0.45, 0.85
 _SLACK_NEAR, _SLACK_FAR = 0.27, 0.1
 _JUMP_MM = 10.0
 _SURE_LEAD = 3.5
@@ -41,32 +42,36 @@ class Tracker:
         self._last = self._home = np.array(centroid(inside))
         self._outline = outline_of(inside) - self._home
         self._template = Template(first_frame, inside, self._home, self._pixel_mm)
-        self._usual = math.nan
-        self._is_lost = False
+        self._step: Floats | None = np.zeros(2)
+        """From the frame before last to the last. None while the target is lost."""
+        self._usual = self._latest = math.nan
 
     def update(self, pixels: Pixels) -> Position:
         """The next frame in, its position out."""
-        match = near = self._template.find(pixels, self._last, math.ceil(_STEP_MM / self._pixel_mm), _SURE_LEAD)
-        if not self._convinces(near, _SLACK_NEAR):
+        match = self._template.find(pixels, self._last, math.ceil(_STEP_MM / self._pixel_mm), _SURE_LEAD)
+        if not self._convinces(match, _SLACK_NEAR):
             match = self._template.find(pixels, self._home, math.ceil(_RANGE_MM / self._pixel_mm), _SURE_LEAD)
             if not self._convinces(match, _SLACK_FAR):
-                self._is_lost = True
+                self._step, self._latest = None, self._usual
                 return Position(math.nan, math.nan, 0.0, (math.nan, math.nan), None)
-        confidence, _, self._last, stretch = match
-        self._is_lost = False
+        confidence, _, centre, stretch = match
+        self._step, self._last = np.zeros(2) if self._step is None else centre - self._last, centre
         if confidence < 0.9999:  # The outlined frame itself says nothing of the noise.
             self._usual = confidence if math.isnan(self._usual) else self._usual + 0.05 * (confidence - self._usual)
-        si_mm, ap_mm = self._plane.si_ap_mm(self._last - self._home)
-        outline = self._outline @ stretch.T + self._last
-        return Position(float(si_mm), float(ap_mm), confidence, (self._last[0], self._last[1]), outline)
+            self._latest = confidence
+        si_mm, ap_mm = self._plane.si_ap_mm(centre - self._home)
+        return Position(
+            float(si_mm), float(ap_mm), confidence, (centre[0], centre[1]), self._outline @ stretch.T + centre
+        )
 
     def _convinces(self, match: Match, slack: float) -> bool:
-        """A match must be near what is usual in this cine, and lead more the farther it jumps or the worse it fits."""
-        usual = 0.85 if math.isnan(self._usual) else self._usual
-        jump = math.dist(match.centre_px, self._last) * self._pixel_mm / _JUMP_MM
-        worsening = max(0, math.log((1.002 - match.correlation) / (1.002 - usual)))
-        is_alone = match.lead >= min(1 + self._is_lost + jump + worsening / 2, _SURE_LEAD)
-        return is_alone and match.correlation >= max(_LEAST_CONFIDENCE, usual - slack)
+        """A match must be near what is usual in this cine. It must lead by more after a gap, a jump or a sudden drop."""
+        usual, latest = (_EXPECTED, _EXPECTED) if math.isnan(self._usual) else (self._usual, self._latest)
+        expected = [self._last] if self._step is None else [self._last, self._last + self._step]
+        jump = min(math.dist(match.centre_px, place) for place in expected) * self._pixel_mm / _JUMP_MM
+        drop = max(0, log_misfit_ratio(match.correlation, latest))
+        stands_out = match.lead >= min(1 + (self._step is None) + jump + drop, _SURE_LEAD)
+        return stands_out and match.correlation >= max(_LEAST_CONFIDENCE, usual - slack)
 
 
 def centroid(mask: Pixels) -> tuple[float, float]:
