@@ -1,10 +1,10 @@
-"""The command groups, and the option that every command takes."""
+"""The command groups, and the options that belong to no one command."""
 
 from typing import Annotated
 
 import typer
 
-from rtforesight import DISCLAIMER
+from rtforesight import DISCLAIMER, __version__
 
 
 def _group(summary: str) -> typer.Typer:
@@ -21,3 +21,10 @@ root.add_typer(planning, name="planning")
 root.add_typer(motion, name="motion")
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+@root.callback(invoke_without_command=True)
+def _version(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    if version:
+        print(f"RTForesight {__version__}")
+        raise typer.Exit

@@ -5,7 +5,6 @@ import pkgutil
 import sys
 from importlib import import_module
 
-from rtforesight import __version__
 from rtforesight.cli import commands
 from rtforesight.cli.groups import root
 from rtforesight.cli.output import as_option, print_json
@@ -14,12 +13,7 @@ from rtforesight.common.errors import InputError
 
 def main(arguments: list[str] | None = None) -> None:
     """Given none, typer takes the process's arguments, and expands wildcards in them on Windows."""
-    given = sys.argv[1:] if arguments is None else arguments
-    # As an option of the root, it would make every --help load typer's validators.
-    if given == ["--version"]:
-        print(f"RTForesight {__version__}")
-        sys.exit(0)
-    as_json = "--json" in given
+    as_json = "--json" in (sys.argv if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A redirected stream on Windows cannot encode every structure name.
         sys.stdout.reconfigure(errors="backslashreplace")

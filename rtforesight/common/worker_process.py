@@ -53,6 +53,8 @@ def _listen(incoming: IO[bytes], requests: SimpleQueue[Packed | None]) -> None:
 
 
 if __name__ == "__main__":
-    with contextlib.suppress(KeyboardInterrupt, OSError):
+    # Python would die of the interrupt's signal, which Slicer's launcher logs as a crash.
+    try:
         serve()
-    os._exit(0)
+    finally:
+        os._exit(0)
