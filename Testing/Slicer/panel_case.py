@@ -11,12 +11,10 @@ from pathlib import Path
 import ctk
 import qt
 import slicer
-from watching import DialogAnswers, longestBlock, takeLoggedErrors, waitUntil
+from watching import DialogAnswers, takeLoggedErrors, waitUntil
 
 from rtforesight.slicer_support.jobs import ensureInstalled
 from rtforesight.slicer_support.packages import missingModules
-
-__all__ = ["REAL_DATA", "ROOT", "PanelCase", "longestBlock"]
 
 ROOT = Path(__file__).resolve().parents[2]
 REAL_DATA = Path(os.environ.get("RTFORESIGHT_TEST_DATA", ROOT.parent / "shared" / "data"))

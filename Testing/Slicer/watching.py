@@ -37,11 +37,6 @@ def timed(action, isDone):
     return beats[-1] - beats[0], max(later - earlier for earlier, later in pairwise(beats))
 
 
-def longestBlock(action, isDone):
-    with drawingOff():
-        return timed(action, isDone)[1]
-
-
 @contextmanager
 def drawingOff():
     """Without a GPU, even a progress bar repaints the whole window through OpenGL, and charts ignore RenderBlocker."""

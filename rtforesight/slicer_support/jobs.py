@@ -117,4 +117,6 @@ def _warmWorker() -> Worker:
             return worker
     # In a checkout, each module's Lib package lies one folder down.
     folders = [_ROOT, *(lib.parent for lib in _ROOT.glob("*/*Lib")), os.environ.get("PYTHONPATH")]
-    return Worker({"PYTHONPATH": os.pathsep.join(str(folder) for folder in folders if folder)})
+    searchPath = os.pathsep.join(str(folder) for folder in folders if folder)
+    # The engine's matrices are small, and on a busy machine the threads that share them mostly wait for each other.
+    return Worker({"PYTHONPATH": searchPath, "OPENBLAS_NUM_THREADS": "1"})

@@ -1,7 +1,6 @@
 """What a module's panel does whatever its subject: load its form, and follow the scene."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import qt
@@ -72,16 +71,6 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin, RunsJobs):
         self._releaseScene()
         self.removeObservers()
 
-    def askOpenPath(self, title: str, nameFilter: str) -> Path | None:
-        return _path(qt.QFileDialog.getOpenFileName(self.parent, title, "", nameFilter))
-
-    def askSavePath(self, title: str, defaultName: str, nameFilter: str) -> Path | None:
-        path = _path(qt.QFileDialog.getSaveFileName(self.parent, title, defaultName, nameFilter))
-        return path if path is None or path.suffix else path.with_suffix(Path(defaultName).suffix)
-
-    def askFolder(self, title: str) -> Path | None:
-        return _path(qt.QFileDialog.getExistingDirectory(self.parent, title))
-
     def _releaseScene(self, *event: object) -> None:
         self._stop()
         if self.parameters is not None:
@@ -105,7 +94,3 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin, RunsJobs):
     def refreshSoon(self, *event: object) -> None:
         """For events that come by the hundred, and need one refresh."""
         self._soon.start(0)
-
-
-def _path(chosen: str) -> Path | None:
-    return Path(chosen) if chosen else None

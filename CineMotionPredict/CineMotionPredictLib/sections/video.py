@@ -35,6 +35,7 @@ class VideoSection(Section):
         for box in self._boxes.values():
             box.clear()
             box.addItem(_("automatic"))
+            box.addItem(_("white"), "white")
         self.ui.boundaryColourBox.addItem(_("no boundary"), "none")
 
     def colours(self) -> dict[str, str | None]:

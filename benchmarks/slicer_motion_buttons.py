@@ -1,0 +1,139 @@
+"""What `benchmarks/bench_slicer_motion.py` measures in the panel."""
+
+import resource
+import statistics
+from collections import deque
+from functools import partial
+from unittest.mock import patch
+
+import slicer
+from CineMotionPredictLib.sections import replay, study, summary
+from CineMotionPredictLib.views import registerLayouts
+from CineMotionPredictLib.work import exporting, samples
+from motion_case import MotionCase
+from watching import drawingOff, timed
+
+from benchmarks.timing import seconds
+from rtforesight import motion
+from rtforesight.common.progress import silent
+
+LIMIT_S = 0.1
+SCALE_MM, BOX_PX = 1.25, (50, 58, 20, 20)
+
+
+class Timing(MotionCase):
+    def measure(self, inputs):
+        registerLayouts()
+        self.setUp()
+        self.ensurePackages("cv2", "jinja2", "matplotlib")
+        for section in (replay, summary):
+            self.enterContext(patch.object(section, "askSavePath", lambda title, name, kinds: self.folder / name))
+        self.enterContext(patch.object(study, "askFolder", lambda title: self.folder))
+        # Slicer builds its views, and the worker imports its packages, the first time that they are needed.
+        for button in (self.ui.sampleVideoButton, self.ui.reportButton, self.ui.drawSegmentButton):
+            self.click(button)
+        slicer.util.selectModule(self.module)
+        found = {"times": {}, "blocks": {}, "steps": {}}
+        for size in ("small", "large"):
+            self.times, self.blocks = found["times"][size], found["blocks"][size] = {}, {}
+            with drawingOff():
+                found["rise_mb"] = self.video(inputs / size / "video.avi")
+            if size == "large":
+                found["steps"]["an hour of 8 Hz video"] = self.step(1), self.step(30)
+            with drawingOff():
+                found["samples"] = self.samples()
+                self.cine(inputs / size / "synthetic_cine.seq.nrrd")
+                self.trace(inputs / size / "trace.csv")
+                self.cohort(inputs / size / "cohort")
+        self.doCleanups()
+        return found
+
+    def press(self, name, action, engine=None):
+        """The action is a button or a function."""
+        name += "" if engine else " †"
+        self.assertTrue(callable(action) or action.enabled, name)
+        panel_s, self.blocks[name] = timed(action if callable(action) else action.click, lambda: not self.panel.busy)
+        self.assertNotIn("220, 50, 50", self.panel.status.ui.messageLabel.styleSheet, self.panel.status.text)
+        self.assertFalse(self.panel.status.ui.questionRow.visible, self.panel.status.text)
+        self.times[name] = panel_s, seconds(engine, repeats=2) if engine else LIMIT_S
+
+    def samples(self):
+        ui = self.ui
+        self.press("Sample cine", ui.sampleButton, lambda: forecast(samples.sampleCine(silent).found.trace))
+        self.press("Sample video", ui.sampleVideoButton, lambda: forecast(samples.sampleVideo(silent).found.trace))
+        return {name: self.times.pop(name) for name in ("Sample cine", "Sample video")}
+
+    def video(self, path):
+        """Gives the rise in peak memory, in MB."""
+        ui, before_mb = self.ui, peakMegabytes()
+        ui.sourceEdit.text = str(path)
+        self.press("Show first frame", ui.previewButton, partial(motion.propose_colours, path))
+        self.press("Draw (the ruler)", ui.rulerButton)
+        self.press("Pick", ui.pickTargetButton)
+        self.press("Cancel", lambda: (ui.previewButton.click(), self.panel.status.ui.cancelButton.click()))
+        self.click(ui.previewButton)
+        ui.scaleBox.value = SCALE_MM
+        self.press("Import, a video", ui.importButton, lambda: forecast(motion.extract(path, mm_per_pixel=SCALE_MM)))
+        trace, (replayed,) = self.panel.player.playback.trace, self.panel.player.playback.replays.values()
+        self.press("Forecast", ui.forecastButton, partial(forecast, trace))
+        self.press("Apply", ui.gateButton, partial(gate, replayed))
+        export = partial(exporting.exportResults, self.folder / "engine.csv", trace, {"default": replayed}, None)
+        self.press("Export results", ui.exportButton, export)
+        for written in self.folder.glob("*.csv"):
+            written.unlink()
+        self.press("Save report", ui.reportButton, partial(motion.write_summary_report, trace, self.folder / "a.html"))
+        self.press("Another horizon", partial(ui.horizonBox.setValue, 250))
+        self.press("Another tab", partial(ui.tabs.setCurrentWidget, ui.summaryTab))
+        self.press("A breath-hold in the summary", partial(ui.breathHoldTable.cellClicked, 0, 0))
+        self.press("One sample on", ui.stepButton)
+        self.press("One sample back", ui.backButton)
+        self.press("Play, and Pause", lambda: (ui.playButton.click(), ui.playButton.click()))
+        ui.horizonBox.value = 500
+        return peakMegabytes() - before_mb
+
+    def step(self, minute):
+        def drawn():
+            self.ui.stepButton.click()
+            slicer.util.forceRenderAllViews()
+            slicer.app.processEvents()
+
+        self.ui.timeSlider.value = self.panel.player.playback.rowAt(60 * minute)
+        return statistics.median(seconds(drawn, repeats=1) for _ in range(25))
+
+    def cine(self, path):
+        ui = self.ui
+        ui.sourceEdit.text = str(path)
+        self.press("Import, raw cine", ui.importButton, lambda: deque(motion.open_cine(path).frames(), 0))
+        self.press("Paint a segment", ui.drawSegmentButton)
+        slicer.util.selectModule(self.module)
+        self.press("Draw a box", ui.drawBoxButton)
+        self.panel.parameters.target.SetCenter(0, 10, -10)
+        self.panel.parameters.target.SetSize(10, 50, 50)
+        self.press("Track", ui.trackButton, lambda: forecast(motion.extract(path, box=BOX_PX)))
+
+    def trace(self, path):
+        ui = self.ui
+        ui.sourceEdit.text = str(path)
+        self.press("Import, a trace", ui.importButton, lambda: forecast(motion.read_trace(path)))
+        ui.liveSourceBox.setCurrentNode(slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode"))
+        self.press("Start following", ui.followButton)
+        self.press("Stop", ui.followButton)
+
+    def cohort(self, path):
+        self.ui.cohortEdit.text = str(path)
+        models = [name for name in motion.MODELS if name not in motion.TORCH_MODELS]
+        self.press("Evaluate", self.ui.evaluateButton, partial(motion.evaluate, path, self.folder, models=models))
+
+
+def forecast(trace):
+    gate(motion.predict(trace))
+
+
+def gate(replayed):
+    for predicted in (True, False):
+        motion.gate(replayed, predicted=predicted)
+        motion.gating_curve(replayed, predicted=predicted)
+
+
+def peakMegabytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
