@@ -124,9 +124,8 @@ def distances(head: Case) -> Ratio:
 def on_phantom(phantom: Path, large: Path, scratch: Path) -> Iterator[Ratio]:
     suggest = "planning", "suggest", phantom, "--target", "CTV", "--library", "synthetic"
     floor = process_seconds(sys.executable, "-c", READ_CT, phantom)
-    yield Ratio(
-        "`planning suggest` on the phantom", command_seconds(*suggest), "SimpleITK reading its CT", floor, at_most=5
-    )
+    ours = command_seconds(*suggest)
+    yield Ratio("`planning suggest` on the phantom", ours, "SimpleITK reading its CT", floor, at_most=5)
     peak = peak_megabytes(*COMMAND, *suggest[1:])
     yield Ratio("Its peak memory", peak, "the limit", 1000, "MB", at_most=1)
     ours = command_seconds(*suggest, "--report", scratch / "page.html", "--export", scratch / "plan.dcm", repeats=1)

@@ -52,6 +52,10 @@ def test_a_name_map_adds_and_removes_roles():
     assert case.names_by_role == {"Brainstem": "Stamm 7"}
 
 
+def test_accents_match_however_they_are_encoded():
+    assert build(cube("Zielgro\u0308sse"), target="Zielgr\u00f6sse").target_name == "Zielgro\u0308sse"
+
+
 def test_the_plainest_name_that_is_not_empty_is_the_organ():
     eyes = cube("Orbit L", 30), cube("Eye L", 31), Structure.empty("Eye R"), cube("Orbit R", -30)
     assert build(*eyes).names_by_role == {"Brainstem": "Brainstem", "Eye_L": "Eye L", "Eye_R": "Orbit R"}

@@ -184,6 +184,15 @@ import_archive(sys.argv[1], "a.sqlite", key_file="key.csv", processes=2, progres
     assert (tmp_path / "key.csv").read_text("utf-8").count("\nP00") == 7
 
 
+def test_two_imports_at_once_keep_each_others_rows(archive, tmp_path):
+    def import_another(fraction, message):
+        if message.startswith("Importing"):
+            import_archive(archive / f"{SECRETS[0]} 3", tmp_path / "a.sqlite", processes=1)
+
+    result = import_archive(archive / f"{SECRETS[0]} 2", tmp_path / "a.sqlite", processes=1, progress=import_another)
+    assert result.table.read_text("utf-8").count(",imported,") == len(Library.open(tmp_path / "a.sqlite")) == 2
+
+
 def test_a_plan_that_was_stored_just_before_a_kill_gets_its_row(first_run, archive, tmp_path):
     shutil.copytree(first_run[1], tmp_path, dirs_exist_ok=True)
     boost = by_file(first_run[0])["boost"]

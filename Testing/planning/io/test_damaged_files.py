@@ -126,7 +126,7 @@ def test_a_compressed_mask_with_zeros_in_place_of_some_bytes_is_refused(tmp_path
         read_case(tmp_path)
 
 
-def write_nrrd(folder, sizes, content, spacing_mm=1, kind="uchar"):
+def write_nrrd(folder, sizes, content, spacing_mm=2, kind="uchar"):
     header = f"NRRD0004\ntype: {kind}\ndimension: 3\nsizes: {sizes}\nspacings: {f'{spacing_mm} ' * 3}\nendian: big\n"
     (folder / "PTV.nrrd").write_bytes(f"{header}encoding: gzip\n\n".encode() + content)
 
@@ -148,6 +148,16 @@ def test_a_mask_whose_lengths_are_not_mm_is_refused(tmp_path, spacing):
     write_nrrd(tmp_path, "4 4 4", gzip.compress(b"\1" * 64), spacing)
     with pytest.raises(InputError, match="lengths in mm"):
         read_case(tmp_path)
+
+
+def test_a_mask_that_was_saved_as_a_bare_array_is_refused(tmp_path):
+    (tmp_path / "A.nrrd").write_bytes(b"NRRD0004\ntype: uchar\ndimension: 3\nsizes: 2 2 1\nencoding: raw\n\n\1\1\1\1")
+    sitk.WriteImage(sitk.GetImageFromArray(np.ones((2, 2, 2), np.uint8)), nifti := tmp_path / "B.nii")
+    assert read_case(tmp_path, target="B").target.voxel_count == 8
+    nifti.write_bytes(nifti.read_bytes()[:252] + bytes(4) + nifti.read_bytes()[256:])  # Its qform and sform codes.
+    for target in "AB":
+        with pytest.raises(InputError, match="how its voxels lie"):
+            read_case(tmp_path, target=target)
 
 
 def test_a_ct_slice_that_declares_a_huge_image_is_refused(case_folder):

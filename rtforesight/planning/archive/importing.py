@@ -56,12 +56,13 @@ def import_archive(
     if not plans:
         raise InputError(f"{archive} holds no RT Ion Plan or RT Plan. Add cases without one by their beams.")
     store, created = Library.open_or_create(library_path)
-    ledger = Ledger(store, archive, rows | {plan.code: rows.get(plan.code, PlanRow(plan.code)) for plan in plans})
+    ledger = Ledger(store, archive, {plan.code: rows.get(plan.code, PlanRow(plan.code)) for plan in plans})
 
     def save() -> float:
         """Returns when to save next. A long table is saved less often, or an import would slow as it grew."""
         start = time.monotonic()
-        write_plan_table(table, ledger.rows.values())
+        # Read again, for the rows of another archive, which a second process may be importing.
+        write_plan_table(table, (read_plan_table(table) | ledger.rows).values())
         if key_file:
             record_sources(key_file, [ledger.source(plan) for plan in plans])
         return start + max(_SAVE_EVERY_S, (time.monotonic() - start) / _SHARE_SPENT_SAVING)

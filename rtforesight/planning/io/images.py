@@ -48,6 +48,8 @@ def read_image(path: PathLike) -> "sitk.Image":
             raise InputError(f"{path} is not a three-dimensional image.")
         check_voxels((*reader.GetSize(), reader.GetNumberOfComponents()), path)
         check_spacing(reader.GetSize(), reader.GetSpacing(), path)
+        if _has_no_geometry(reader):
+            raise InputError(f"{path} does not say how its voxels lie in the patient. Save it with the CT's geometry.")
         stored = _stored_voxels(Path(path), reader)
         image = reader.Execute()
         stored.verify(sitk.GetArrayViewFromImage(image))
@@ -70,6 +72,15 @@ def image_reader(path: PathLike) -> Iterator["sitk.ImageFileReader"]:
         raise InputError(
             f"{path} is not a whole image: it is missing, cut short, damaged or of another kind."
         ) from error
+
+
+def _has_no_geometry(reader: "sitk.ImageFileReader") -> bool:
+    """As when a bare array is saved. SimpleITK would assume axes, and with them which side is the left."""
+    keys = reader.GetMetaDataKeys()
+    if "qform_code" in keys:
+        return reader.GetMetaData("qform_code") == reader.GetMetaData("sform_code") == "0"
+    is_nrrd = reader.GetFileName().lower().endswith((".nrrd", ".nhdr"))
+    return is_nrrd and "NRRD_space" not in keys and reader.GetSpacing() == (1, 1, 1)
 
 
 def _stored_voxels(path: Path, reader: "sitk.ImageFileReader") -> StoredVoxels:

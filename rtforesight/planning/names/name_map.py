@@ -1,5 +1,6 @@
 """A clinic's own table of structure names, which overrides what is recognised."""
 
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -51,8 +52,8 @@ def overrides(names: Names | None) -> dict[str, str]:
 
 
 def name_key(name: str) -> str:
-    """Equal for names that differ only in case and spacing."""
-    return " ".join(name.casefold().split())
+    """Equal for names that differ only in case, spacing, or how accents are encoded, as in macOS's file names."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
 def _records(path: PathLike) -> list[Record]:
