@@ -1,5 +1,6 @@
 """Peak memory for a minute and an hour of each raw format. Run: python -m benchmarks.memory_extraction"""
 
+import struct
 import sys
 import tempfile
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from benchmarks.cine_formats import dicom_frame, enhanced_dicom, sagittal_image, save_dicom, write_trackrad
-from benchmarks.timing import peak_megabytes
+from benchmarks.timing import DATA, peak_megabytes
 from rtforesight.motion.synthetic.anatomy import slices
 
 RATE_HZ, PIXEL_MM = 4, 4
@@ -36,6 +37,21 @@ def pictures(path: Path, frames: np.ndarray) -> list[object]:
     return [path, "--rate-hz", RATE_HZ, "--mm-per-pixel", PIXEL_MM]
 
 
+def unity(path: Path, frames: np.ndarray) -> list[object]:
+    """The one real frame, with its size, time, image and mask replaced."""
+    real = next(DATA.rglob("Frame_ID*.bin")).read_bytes()
+    side, ticks = 336, 39405566258050919
+    head, *rests = real.split(struct.pack("<iB", 2 * side**2, 2))
+    parts = [head, *(rest[2 * side**2 :] for rest in rests)]
+    parts = [part.replace(struct.pack("<i", side), struct.pack("<i", frames.shape[1])) for part in parts]
+    path.mkdir()
+    for index, frame in enumerate(frames):
+        content = (struct.pack("<iB", frame.nbytes, 2) + frame.tobytes()).join(parts)
+        later = struct.pack("<q", ticks + index * 10**7 // RATE_HZ)
+        (path / f"{index}.bin").write_bytes(content.replace(struct.pack("<q", ticks), later))
+    return [path]
+
+
 FORMATS = {
     ".mha": stack(".mha"),
     ".nrrd": stack(".nrrd"),
@@ -45,6 +61,7 @@ FORMATS = {
     "Enhanced DICOM": lambda path, frames: [
         save_dicom(enhanced_dicom(frames, PIXEL_MM, np.arange(len(frames)) / RATE_HZ), path)
     ],
+    "Unity": unity,
     "Pictures": pictures,
 }
 

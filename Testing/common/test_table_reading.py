@@ -82,9 +82,10 @@ def test_other_cells_are_not_numbers(cell):
     assert number(cell) is None
 
 
-def test_an_oversized_table_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(table_reading, "MAX_BYTES", 100)
-    (tmp_path / "t.csv").write_text("1,2\n" * 100)
+@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_ROWS", "MAX_CELLS"])
+def test_an_oversized_table_is_refused(tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(table_reading, limit, 100)
+    (tmp_path / "t.csv").write_text("1,2\n" * 101)
     with pytest.raises(InputError, match="too large"):
         read_rows(tmp_path / "t.csv")
 

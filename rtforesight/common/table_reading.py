@@ -18,8 +18,9 @@ from rtforesight.common.table_workbook import sheet_rows
 from rtforesight.common.table_writing import FORMULA_STARTS
 
 MAX_BYTES = 50_000_000
-MAX_ROWS = 1_000_000
+MAX_ROWS = 2**20  # As in Excel.
 MAX_COLUMNS = 500
+MAX_CELLS = 10_000_000
 _PLAIN_HEADER = re.compile(rb"[A-Za-z][\w ()\[\]]*([,;\t])[A-Za-z][\w ()\[\]]*(\1[A-Za-z][\w ()\[\]]*){0,30}\r?\n")
 
 
@@ -69,12 +70,17 @@ def read_rows(path: PathLike, *, sheet: str | None = None, header_words: Collect
     """Every row that is not blank, as trimmed text. `header_words` point out the line that shows the separator."""
     content = _content(path)
     is_workbook = content.startswith(b"PK\x03\x04")
-    rows = []
+    limits = f"{MAX_ROWS:,} rows, {MAX_COLUMNS} columns and {MAX_CELLS:,} cells"
+    too_large = InputError(f"{path} is too large: the limits are {limits}.")
+    if not is_workbook and content.count(b"\n") > MAX_ROWS:
+        raise too_large
+    rows, count = [], 0
     for line, cells in sheet_rows(path, content, sheet) if is_workbook else text_rows(path, content, header_words):
-        if line > MAX_ROWS or (len(cells) > MAX_COLUMNS and any(cells[MAX_COLUMNS:])):
-            raise InputError(f"{path} is too large: the limits are {MAX_ROWS:,} rows and {MAX_COLUMNS} columns.")
+        if line > MAX_ROWS or count > MAX_CELLS or (len(cells) > MAX_COLUMNS and any(cells[MAX_COLUMNS:])):
+            raise too_large
         if any(trimmed := [*map(str.strip, cells[:MAX_COLUMNS])]):
             rows.append(Row(line, trimmed))
+            count += len(trimmed)
     if not rows:
         raise InputError(f"{path} is empty.")
     return rows
@@ -92,7 +98,7 @@ def read_numbers(path: PathLike) -> tuple[list[str], NDArray[np.float64]] | None
     if (count := body.count(b"\n")) >= MAX_ROWS or body.isspace():
         return None
     names = [name.strip() for name in header[0].decode().split(mark.decode())]
-    if body.count(mark) != count * (len(names) - 1):
+    if count * len(names) > MAX_CELLS or body.count(mark) != count * (len(names) - 1):
         return None
     if mark != b",":
         body = body.replace(b",", b".")

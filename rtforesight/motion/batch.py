@@ -66,7 +66,7 @@ def extract_to_file(
         method=found.method,
         samples=len(trace),
         gaps=int(np.isnan(trace.si_mm).sum()),
-        segments=len(set(trace.segment.tolist())),
+        segments=1 + int(np.count_nonzero(np.diff(trace.segment))),
         duration_s=trace.duration_s,
         rate_hz=trace.rate_hz,
         range_mm=float(np.fmax.reduce(trace.si_mm) - np.fmin.reduce(trace.si_mm)),
@@ -87,8 +87,9 @@ def extract_folder(
         raise InputError(f"{folder} holds no videos, cine or traces.")
     if Path(out).is_file():
         raise InputError(f"{out} is a file. The traces of a folder are written into a folder.")
-    if Path(out).resolve() != root.resolve():
-        sources = [source for source in sources if Path(out).resolve() not in source.resolve().parents] or sources
+    if root.resolve() in Path(out).resolve().parents:
+        written = root / Path(out).resolve().relative_to(root.resolve())
+        sources = [source for source in sources if not source.is_relative_to(written)] or sources
     jobs = list(zip(sources, _output_names(root, sources), strict=True))
     outcomes: dict[Path, Extracted | Refused] = {}
     work = partial(_extract_one, Path(out), Path(pictures) if pictures else None, settings)

@@ -24,11 +24,11 @@ def find_breath_holds(trace: Trace) -> np.ndarray:
     measured = np.isfinite(slow.si_mm)
     si_mm = np.interp(slow.time_s, slow.time_s[measured], slow.si_mm[measured])
     depth_mm = np.ptp(np.percentile(si_mm, [1, 99]))
-    windows = sliding_window_view(si_mm, size)
-    deviation = np.abs(windows - np.median(windows, axis=1, keepdims=True))
+    windows, middle = np.sort(sliding_window_view(si_mm, size)), [(size - 1) // 2, size // 2]
+    deviation = np.sort(np.abs(windows - windows[:, middle].mean(axis=1, keepdims=True)))
     # The median alone would pass a window that is nearly half breathing.
-    still = (np.median(deviation, axis=1) <= _STILL * depth_mm) & (deviation.max(axis=1) <= _STEADY * depth_mm)
-    still &= sliding_window_view(measured, size).mean(axis=1) > 0.7
+    still = (deviation[:, middle].mean(axis=1) <= _STILL * depth_mm) & (deviation[:, -1] <= _STEADY * depth_mm)
+    still &= np.convolve(measured, np.ones(size), "valid") > 0.7 * size
     still &= slow.segment[: len(still)] == slow.segment[size - 1 :]
     held = np.convolve(still, np.ones(size)) > 0
     for start, end in runs(held):

@@ -36,13 +36,15 @@ def find_breaths(trace: Trace, free: NDArray[np.bool_]) -> list[Breath]:
         return []
     # Windows of a few breaths, so that drift does not count as depth.
     windows = [
-        part for _, si_mm in pieces for part in np.array_split(si_mm, 1 + int(len(si_mm) * step_s / _USUAL_BREATH_S))
+        np.sort(part)
+        for _, si_mm in pieces
+        for part in np.array_split(si_mm, 1 + int(len(si_mm) * step_s / _USUAL_BREATH_S))
     ]
-    depth_mm = np.percentile([np.ptp(window) for window in windows], 60)
+    depth_mm = np.percentile([window[-1] - window[0] for window in windows], 60)
     noise_mm = np.median(np.abs(np.diff(trace.si_mm[rows], 4))) / 5.6
     least_mm = max(_LEAST_SWING * depth_mm, _LEAST_SWING_IN_NOISE * min(noise_mm, 0.3 * depth_mm), 1e-9)
     # A target rests at exhalation. For a marker on the skin that is at the bottom.
-    lean = sum(len(window) * (np.median(window) - (window.min() + window.max()) / 2) for window in windows)
+    lean = sum(len(window) * (window[len(window) // 2] - (window[0] + window[-1]) / 2) for window in windows)
     sign = -1 if lean < -0.05 * depth_mm * len(rows) else 1
     return [breath for time_s, si_mm in pieces for breath in _breaths(time_s, si_mm, sign, least_mm)]
 

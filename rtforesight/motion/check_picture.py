@@ -14,10 +14,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def save_check_picture(extraction: Extraction, path: PathLike) -> None:
+def save_check_picture(found: Extraction, path: PathLike) -> None:
     """Shows only the surroundings of the target, since the edges of a video may name the patient."""
     figure = new_figure(11, 3.8)
-    found = extraction
     if found.picture is None or found.plane is None or found.picture_outline_px is None:
         plot_trace(figure.subplots(), found.trace)
     else:

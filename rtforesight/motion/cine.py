@@ -101,11 +101,7 @@ class Recording:
     warnings: tuple[Notice, ...] = ()
 
     def __post_init__(self) -> None:
-        if not (min(self.shape) > 0 and max(self.shape) <= MAX_SIDE_PX and 0 < self.count <= MAX_FRAMES):
-            raise InputError(
-                f"{self.name} has {self.count:,} frames of {self.shape[1]} × {self.shape[0]} pixels. "
-                f"The limits are 1 to {MAX_FRAMES:,} frames, and {MAX_SIDE_PX} pixels a side."
-            )
+        check_size(self.name, self.shape, self.count)
         if self.grid and not (np.isfinite(self.grid.to_lps([1, 1])).all() and np.cross(*self.grid.steps).any()):
             raise InputError(f"{self.name} has a pixel size or an orientation that is not valid.")
 
@@ -146,6 +142,14 @@ class Cine:
                 notices.append(Notice("cut_short", f"The file is cut short. Its first {index + 1} frames were read."))
         if index < 0:
             raise InputError(f"{self.recording.name} is cut short or damaged: it has no whole frame.")
+
+
+def check_size(name: str, shape: tuple[int, int], count: int) -> None:
+    if not (min(shape) > 0 and max(shape) <= MAX_SIDE_PX and 0 < count <= MAX_FRAMES):
+        raise InputError(
+            f"{name} has {count:,} frames of {shape[1]} × {shape[0]} pixels. "
+            f"The limits are 1 to {MAX_FRAMES:,} frames, and {MAX_SIDE_PX} pixels a side."
+        )
 
 
 def timed_frames(time_s: Iterable[float], frames: Iterable[Pixels]) -> Iterator[Frame]:

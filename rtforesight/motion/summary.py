@@ -133,4 +133,5 @@ def _spread(values: Floats) -> float:
 
 
 def _slope(time_s: Floats, values: Floats) -> float:
-    return float(np.polyfit(time_s - time_s.mean(), values, 1)[0])
+    centred_s = time_s - time_s.mean()
+    return float(centred_s @ values / (centred_s @ centred_s))

@@ -16,9 +16,9 @@ _SECONDS_PER_PANEL = 180
 _MOST_PANELS = 6
 
 
-def write_summary_report(trace: Trace, path: PathLike, title: str = "Motion summary") -> MotionSummary:
+def write_summary_report(trace: Trace, path: PathLike) -> MotionSummary:
     summary = summarise(trace)
-    report = Report(title)
+    report = Report("Motion summary")
     report.warnings(summary.warnings)
     report.table(["Measure", "Value"], summary.rows())
     report.paragraph(

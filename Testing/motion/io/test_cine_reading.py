@@ -1,6 +1,8 @@
 import contextlib
 import gzip
+import os
 import shutil
+import tracemalloc
 
 import cv2
 import numpy as np
@@ -315,3 +317,24 @@ def test_enhanced_dicom_is_streamed_however_it_is_encoded(tmp_path, syntax, open
         image.compress(pydicom.uid.RLELossless)
     image.file_meta.TransferSyntaxUID = getattr(pydicom.uid, syntax)
     assert_follows(motion.extract(save_dicom(image, tmp_path / "cine.dcm"), mask=MASK))
+
+
+def test_a_stack_that_claims_endless_frames_is_refused_before_their_times_are_made(tmp_path):
+    (tmp_path / "long.nrrd").write_text(
+        "NRRD0005\ntype: uint8\ndimension: 3\nsizes: 64 64 2000000000\nspacings: 1 1 0.2\nencoding: raw\n\n"
+    )
+    tracemalloc.start()
+    with pytest.raises(InputError, match="limits"):
+        motion.extract(tmp_path / "long.nrrd", mask=MASK)
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak_bytes < 10**8
+
+
+@pytest.mark.parametrize("name", ["multi-frame", "sequence"])
+def test_an_unfinished_copy_is_refused_without_reading_its_zeros(tmp_path, name):
+    path = FORMATS[name][0](tmp_path / "cine")
+    path.write_bytes(path.read_bytes()[:132])
+    os.truncate(path, 10**8)
+    with pytest.raises(InputError, match="cut short or damaged"):
+        motion.extract(path, mask=MASK)

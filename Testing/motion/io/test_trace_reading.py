@@ -39,6 +39,7 @@ SAVED = {
     "padded": "  time   si\n" + lines(lambda t, s: f"{t:6.2f} {s:8.2f}"),
     "spaces and commas": lines(lambda t, s: comma(f"{t} {s}")),
     "titles": "Fraction 3, field 2\n2026\nRate,4\n\nTIME_S,SI_MM\n" + lines(lambda t, s: f"{t},{s}\n") + "Mean,0.1\n",
+    "a title that starts as an .mp4 does": "The free-breathing part\n" + CLEAN,
     "other order and units": "Frame\tSI [cm]\tLR [cm]\tTime [ms]\n"
     + lines(lambda t, s: f"{t * 4}\t{s / 10}\t0\t{t * 1000}"),
     "units row": "time,position\nms,cm\n" + lines(lambda t, s: f"{t * 1000},{s / 10}"),

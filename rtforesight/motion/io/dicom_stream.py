@@ -21,7 +21,11 @@ _UNDEFINED_LENGTH = 0xFFFFFFFF
 
 def read_header(file: BinaryIO) -> tuple[FileDataset, Iterator[Dataset]]:
     """What holds for all frames, and each frame's own groups, which are read from the file when asked for."""
-    header = read_partial(file, stop_when=lambda tag, *_: tag >= _PER_FRAME, force=True)
+    # An unfinished copy goes on in zeros, which pydicom would take for millions of empty elements.
+    if file.read(4096).endswith(bytes(3584)):
+        raise EOFError
+    file.seek(0)
+    header = read_partial(file, stop_when=lambda tag, *_: not 0 < tag < _PER_FRAME, force=True)
     assert isinstance(header, FileDataset)
     # A deflated file goes on in pydicom's buffer.
     return header, _frame_groups(header.buffer or file, header)  # type: ignore[arg-type]

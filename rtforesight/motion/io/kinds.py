@@ -10,7 +10,7 @@ from rtforesight.motion.cine import MAX_FRAMES
 
 _SIGNATURES = {
     "dicom": rb".{128}DICM|\x08\x00[\x00-\x18]\x00(..\x00\x00|CS|UL|UI)",
-    "video": rb"OggS|RIFF....AVI |....(ftyp|moov|mdat|wide|free)|\x1a\x45\xdf\xa3",
+    "video": rb"OggS|RIFF....AVI |\x00...(ftyp|moov|wide|free)|....mdat|\x1a\x45\xdf\xa3",
     "nrrd": rb"NRRD000",
     "metaimage": rb"(ObjectType|NDims) *=",
     "nifti": rb".{344}n\+1\x00|\x1f\x8b",

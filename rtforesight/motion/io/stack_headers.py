@@ -15,6 +15,7 @@ from rtforesight.common.table_cells import number
 from rtforesight.motion.trace import Floats
 
 _LONGEST_HEADER = 20_000_000
+_HEADER_SYNTAX = {"nrrd": (rb"\s*$", r":=?"), "metaimage": (rb"ElementDataFile", "=")}
 _IMAGE_IO = {"nrrd": "NrrdImageIO", "metaimage": "MetaImageIO", "nifti": "NiftiImageIO"}
 _NIFTI_SECONDS_PER_UNIT = {8: 1.0, 16: 1e-3, 24: 1e-6}
 _SECONDS_PER_UNIT = {"s": 1.0, "sec": 1.0, "ms": 1e-3, "msec": 1e-3}
@@ -45,6 +46,8 @@ def read_header(path: Path, kind: str) -> StackHeader:
     reader.SetFileName(str(path))
     reader.SetImageIO(_IMAGE_IO[kind])
     try:
+        # First, because ITK would read a header without an end for as long as the file is.
+        text = _text_fields(path, *_HEADER_SYNTAX[kind]) if kind in _HEADER_SYNTAX else None
         reader.ReadImageInformation()
         dimension = reader.GetDimension()
         axes = (np.reshape(reader.GetDirection(), (dimension, dimension)) * reader.GetSpacing()).T
@@ -54,13 +57,12 @@ def read_header(path: Path, kind: str) -> StackHeader:
         header = StackHeader(reader.GetSize(), steps, origin, dtype, path, fourth_spacing)
         if dtype.kind == "c" or (kind != "nrrd" and reader.GetNumberOfComponents() > 1):
             raise InputError(f"{path} has several values per pixel. Save its frames as grey images.")
-        return {"nrrd": _nrrd, "metaimage": _metaimage, "nifti": _nifti}[kind](header)
+        return {"nrrd": _nrrd, "metaimage": _metaimage}[kind](header, *text) if text else _nifti(header)
     except (RuntimeError, ValueError, KeyError, IndexError, OSError, EOFError, struct.error) as error:
         raise InputError(f"{path} has a header that is cut short or damaged, or does not suit its suffix.") from error
 
 
-def _nrrd(header: StackHeader) -> StackHeader:
-    fields, offset = _text_fields(header.data_file, rb"\s*$", r":=?")
+def _nrrd(header: StackHeader, fields: dict[str, str], offset: int) -> StackHeader:
     if fields["encoding"] not in ("raw", "gzip", "gz") or {"byte skip", "line skip"} & fields.keys():
         raise InputError(f"{header.data_file} is stored in a rare way. Save it again as raw or gzip NRRD.")
     sizes = tuple(map(int, fields["sizes"].split()))
@@ -97,8 +99,7 @@ def _nrrd(header: StackHeader) -> StackHeader:
     return replace(header, sizes=sizes, steps=steps, time_axis=axis, step_s=step_s, time_s=values if timed else None)
 
 
-def _metaimage(header: StackHeader) -> StackHeader:
-    fields, offset = _text_fields(header.data_file, rb"ElementDataFile", "=")
+def _metaimage(header: StackHeader, fields: dict[str, str], offset: int) -> StackHeader:
     true = {key for key, value in fields.items() if value.lower() == "true"}
     if "BinaryData" in fields.keys() - true or fields.get("HeaderSize", "0") != "0":
         raise InputError(f"{header.data_file} is stored in a rare way. Save it again as binary .mha.")
@@ -136,7 +137,9 @@ def _text_fields(path: Path, last_line: bytes, separator: str) -> tuple[dict[str
     """The fields of a text header, and where it ends."""
     fields = {}
     with path.open("rb") as file:
-        while file.tell() < _LONGEST_HEADER and (line := file.readline(_LONGEST_HEADER)):
+        while line := file.readline(_LONGEST_HEADER):
+            if file.tell() > _LONGEST_HEADER:
+                raise EOFError
             key, *value = re.split(separator, line.decode(errors="replace"), maxsplit=1)
             fields[key.strip()] = "".join(value).strip()
             if re.match(last_line, line):

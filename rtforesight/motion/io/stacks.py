@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from rtforesight.common.errors import InputError, Notice
-from rtforesight.motion.cine import Frame, Plane, Recording, timed_frames
+from rtforesight.motion.cine import Frame, Plane, Recording, check_size, timed_frames
 from rtforesight.motion.io.stack_headers import StackHeader, read_header
 from rtforesight.motion.io.stack_pixels import stack_frames
 from rtforesight.motion.settings import TIME_AXES
@@ -25,6 +25,7 @@ def open_stack(path: Path, kind: str, time_axis: str | None, like: Recording | N
     across, down = _image_axes(path, header, axis)
     shape = header.sizes[down], header.sizes[across]
     count = 1 if axis is None else header.sizes[axis]
+    check_size(str(path), shape, count)
     notices: list[Notice] = []
     time_s = _times(header, axis, count, notices)
     grid = Plane(header.origin, header.steps[across], header.steps[down])

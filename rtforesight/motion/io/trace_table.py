@@ -14,6 +14,8 @@ from rtforesight.common.table_reading import Row
 from rtforesight.motion.io.trace_columns import Column, is_value, names_a_column, says_no_value, unit_of
 from rtforesight.motion.trace import Floats
 
+_MOST_TITLES = 10_000
+
 
 @dataclass(frozen=True)
 class TraceTable:
@@ -81,7 +83,7 @@ def _data_block(path: PathLike, rows: list[Row]) -> tuple[int, int]:
         texts = [index for index, cell in enumerate(row.cells) if not is_value(cell) and not says_no_value(cell)]
         return lead not in texts and not (0 in texts and not middle[0])
 
-    start = next((index for index, row in enumerate(rows) if is_data(row)), None)
+    start = next((index for index, row in enumerate(rows[:_MOST_TITLES]) if is_data(row)), None)
     if start is None:
         raise InputError(f"{path} holds no rows of numbers, so it is not a trace.")
     while start + 2 < len(rows) and len(rows[start].cells) < len(middle) and not is_data(rows[start + 1]):

@@ -65,7 +65,7 @@ class Tracker:
         )
 
     def _convinces(self, match: Match, slack: float) -> bool:
-        """A match must be near what is usual in this cine. It must lead by more after a gap, a jump or a sudden drop."""
+        """A match must be near what is usual in this cine, and lead by more after a gap, a jump or a sudden drop."""
         usual, latest = (_EXPECTED, _EXPECTED) if math.isnan(self._usual) else (self._usual, self._latest)
         expected = [self._last] if self._step is None else [self._last, self._last + self._step]
         jump = min(math.dist(match.centre_px, place) for place in expected) * self._pixel_mm / _JUMP_MM
