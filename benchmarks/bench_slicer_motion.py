@@ -1,6 +1,6 @@
 """The motion panel, and both modules' share of Slicer's start.
 
-All inputs are synthetic. Small: 2 minutes of 8 Hz video with 256 pixels a side, of 25 Hz trace and of 4 Hz raw cine,
+All inputs are synthetic. Small: 2 minutes of 8 Hz video with 256 pixels a side, of 8 Hz trace and of 4 Hz raw cine,
 and a cohort of 10 one-minute traces. Large: an hour of video and of trace, 31 minutes of cine, and 1,000 traces. A
 button's time runs until its result is in the scene, with drawing off; Import and Track include the first forecast. The
 floor is the engine alone on the same input. For the controls that start no job (†) it is the 100 ms limit on a block.
@@ -48,6 +48,6 @@ def write_inputs(scratch: Path) -> None:
         folder = scratch / size
         motion.write_sample_cine(folder, 60 * cine_minutes)
         ffmpeg(f"-stream_loop {minutes - 1} -i minute.avi -c copy", folder / "video.avi")
-        motion.write_trace(motion.simulate_breathing(0, 60 * minutes, rate_hz=25), folder / "trace.csv")
+        motion.write_trace(motion.simulate_breathing(0, 60 * minutes, rate_hz=8), folder / "trace.csv")
         for seed in range(traces):
             motion.write_trace(motion.simulate_breathing(seed, 60), folder / f"cohort/{seed % 100}/{seed}.csv")

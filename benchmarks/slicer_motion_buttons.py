@@ -41,10 +41,11 @@ class Timing(MotionCase):
             if size == "large":
                 found["steps"]["an hour of 8 Hz video"] = self.step(1), self.step(30)
             with drawingOff():
-                found["samples"] = self.samples()
-                self.cine(inputs / size / "synthetic_cine.seq.nrrd")
                 self.trace(inputs / size / "trace.csv")
+                self.cine(inputs / size / "synthetic_cine.seq.nrrd")
                 self.cohort(inputs / size / "cohort")
+                if size == "small":
+                    found["samples"] = self.samples()
         self.doCleanups()
         return found
 
@@ -52,9 +53,9 @@ class Timing(MotionCase):
         """The action is a button or a function."""
         name += "" if engine else " †"
         self.assertTrue(callable(action) or action.enabled, name)
-        panel_s, self.blocks[name] = timed(action if callable(action) else action.click, lambda: not self.panel.busy)
-        self.assertNotIn("220, 50, 50", self.panel.status.ui.messageLabel.styleSheet, self.panel.status.text)
-        self.assertFalse(self.panel.status.ui.questionRow.visible, self.panel.status.text)
+        with patch.object(self.panel.status, "refuse") as refuse, patch.object(self.panel.status, "ask") as ask:
+            panel_s, self.blocks[name] = timed(getattr(action, "click", action), lambda: not self.panel.busy)
+        self.assertEqual(refuse.call_args_list + ask.call_args_list, [], name)
         self.times[name] = panel_s, seconds(engine, repeats=2) if engine else LIMIT_S
 
     def samples(self):
@@ -70,8 +71,6 @@ class Timing(MotionCase):
         self.press("Show first frame", ui.previewButton, partial(motion.propose_colours, path))
         self.press("Draw (the ruler)", ui.rulerButton)
         self.press("Pick", ui.pickTargetButton)
-        self.press("Cancel", lambda: (ui.previewButton.click(), self.panel.status.ui.cancelButton.click()))
-        self.click(ui.previewButton)
         ui.scaleBox.value = SCALE_MM
         self.press("Import, a video", ui.importButton, lambda: forecast(motion.extract(path, mm_per_pixel=SCALE_MM)))
         trace, (replayed,) = self.panel.player.playback.trace, self.panel.player.playback.replays.values()
@@ -123,6 +122,9 @@ class Timing(MotionCase):
         self.ui.cohortEdit.text = str(path)
         models = [name for name in motion.MODELS if name not in motion.TORCH_MODELS]
         self.press("Evaluate", self.ui.evaluateButton, partial(motion.evaluate, path, self.folder, models=models))
+        self.ui.evaluateButton.click()
+        self.press("Cancel", self.panel.status.ui.cancelButton)
+        self.click(self.ui.reportButton)  # Warms the next worker.
 
 
 def forecast(trace):

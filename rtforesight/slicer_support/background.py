@@ -58,7 +58,8 @@ class BackgroundJob:
             raise Cancelled
         self._latest = (fraction, message)
 
-    def _allSteps(self) -> Generator[None, None, Any]:
+    def _allSteps(self) -> Generator[bool | None, None, Any]:
+        """Yields True to end a turn early."""
         if self._job.gather:
             for fraction in self._job.gather:
                 self._latest = (fraction, _("Reading the scene"))
@@ -77,7 +78,8 @@ class BackgroundJob:
                 yield
                 self._job.checkInputs()
         except StopIteration as end:
-            yield  # Showing the result may take as long again.
+            # What the new nodes set off takes one turn of the event loop, and showing the result takes another.
+            yield from (True, True)
             return end.value
 
     def _takeTurn(self) -> None:
@@ -89,8 +91,8 @@ class BackgroundJob:
         outcome: Future[Any] = Future()
         try:
             deadline = time.perf_counter() + _TURN_S
-            while time.perf_counter() < deadline:
-                next(self._steps)
+            while time.perf_counter() < deadline and not next(self._steps):
+                pass
         except StopIteration as end:
             outcome.set_result(end.value)
         except Exception as error:

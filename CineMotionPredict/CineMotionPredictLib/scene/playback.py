@@ -1,7 +1,6 @@
 """Shows any moment of a recording and its forecasts. Nothing depends on which moment was shown before."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from CineMotionPredictLib.scene.overlay import Overlay
 from CineMotionPredictLib.scene.recording import EVENTS, readFindings, readTrace, shownSequence
 from CineMotionPredictLib.scene.sequences import browserOf, currentItem
 from CineMotionPredictLib.scene.tables import readRows
+from rtforesight.motion.forecasters.scoring import running_rmse
 from rtforesight.motion.sampling import row_at
 from rtforesight.motion.trace import Floats, Trace
 from rtforesight.slicer_support.results import Results
@@ -30,7 +30,7 @@ REPLAY_CHART, OVERVIEW_CHART = "view.replay", "view.overview"
 
 @dataclass(frozen=True)
 class Moment:
-    """`errors` has for each model its RMSE so far, that of no prediction, and its mean and longest update in ms."""
+    """`errors` has for each model its RMSE so far, that of no prediction, and then its `Replay.update_ms`."""
 
     time_s: float
     errors: list[tuple[str, float, float, float, float]]
@@ -47,7 +47,7 @@ class Playback:
         self._lead = next(iter(self.replays.values()), None)
         self.horizons_ms = self._lead.horizons_ms if self._lead else ()
         self.horizon_ms = min(self.horizons_ms, key=lambda ms: abs(ms - horizon_ms), default=horizon_ms)
-        self._running = {name: self._runningFigures(name) for name in self.replays}
+        self._running = self._runningRmse()
         self._beam = readBeam(results, next(iter(self.replays), ""))
         self._sequence = shownSequence(results)
         self.browser = self._sequence and browserOf(self._sequence)
@@ -85,7 +85,10 @@ class Playback:
             # Forecasts may have been made on a slower copy of the trace.
             rows = slice(_rowAt(self._lead.trace, start_s - 1), (latest := _rowAt(self._lead.trace, now_s)) + 1)
             points |= scrolling.forecastPoints(self.replays, rows, self.horizon_ms) | self._beamPoints(rows)
-            errors: list[Any] = [(name, *figures[latest].tolist()) for name, figures in self._running.items()]
+            *rmse, none = self._running[latest].tolist()
+            errors = [
+                (name, mm, none, *self.replays[name].update_ms) for name, mm in zip(self.replays, rmse, strict=True)
+            ]
             beam = [bool(states[latest]) for states in self._beam or ()]
             moment = Moment(now_s, errors, bool(self._lead.irregular[latest]), *beam)
             move_mm = self._lead.forecast_mm[latest, self.horizons_ms.index(self.horizon_ms)] - self.trace.si_mm[row]
@@ -101,13 +104,15 @@ class Playback:
             item = master.GetItemNumberFromIndexValue(self._sequence.GetNthIndexValue(row), False)
             self.browser.SetSelectedItemNumber(item)
 
-    def _runningFigures(self, name: str) -> Floats:
-        replay = self.replays[name]
-        column = replay.horizons_ms.index(self.horizon_ms)
-        # Scoring every horizon of a long trace would stop the window.
-        shown = replace(replay, horizons_ms=(self.horizon_ms,), forecast_mm=replay.forecast_mm[:, [column]])
-        rmse = shown.running_rmse_mm, shown.running_none_rmse_mm
-        return np.column_stack([*rmse, np.tile(replay.update_ms, (len(replay.trace), 1))])
+    def _runningRmse(self) -> Floats:
+        """A column for each model, and then one for no prediction."""
+        if not self._lead:
+            return np.empty((0, 0))
+        # Scoring every horizon of a long trace, or finding the outcomes for each model anew, would stop the window.
+        column, trace = self.horizons_ms.index(self.horizon_ms), self._lead.trace
+        shown = replace(self._lead, horizons_ms=(self.horizon_ms,))
+        forecasts = np.column_stack([*(one.forecast_mm[:, column] for one in self.replays.values()), trace.si_mm])
+        return running_rmse(trace, shown.horizons_ms, forecasts - shown.actual_mm, shown.scored)
 
     def _beamPoints(self, rows: slice) -> dict[str, Points]:
         if not (self._beam and self._lead):

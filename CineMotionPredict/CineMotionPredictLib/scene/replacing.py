@@ -5,7 +5,7 @@ from typing import Any
 
 from CineMotionPredictLib.scene import sequences
 from CineMotionPredictLib.scene.forecasts import FORECAST
-from CineMotionPredictLib.scene.recording import writeRecording
+from CineMotionPredictLib.scene.recording import TRACE, writeRecording
 from CineMotionPredictLib.scene.targets import BOX
 from CineMotionPredictLib.work.importing import Imported
 from rtforesight.slicer_support.results import Results
@@ -16,7 +16,8 @@ def replaceRecording(results: Results, imported: Imported, tracked: Any) -> Gene
     sequence = (yield from sequences.buildSequence(imported.frames)) if imported.frames else tracked
     replaced = results.find(sequences.FRAMES)
     dropsFrames = tracked is None or tracked is not replaced
-    for prefix in ("trace.", "view.", "gating.", FORECAST, "preview.", *(["frames."] if dropsFrames else [])):
+    # The trace goes first, or a panel would draw it again without each of its parts.
+    for prefix in (TRACE, "trace.", "view.", "gating.", FORECAST, "preview.", *(["frames."] if dropsFrames else [])):
         yield from results.removeInSteps(prefix)
     if tracked:
         sequences.ensureBrowser(results, tracked)
