@@ -74,6 +74,13 @@ def test_exports_that_run_at_once_all_reach_the_key(tmp_path):
     assert sorted(read_key(tmp_path / "key.csv")) == [(f"R00{n}", "A") for n in range(1, 7)]
 
 
+def test_a_random_suggestion_is_not_reviewed_against_a_random_patient(case, tmp_path):
+    with pytest.raises(InputError, match="random one"):
+        planning.export_review(
+            case, planning.Library.open("synthetic"), 54, tmp_path / "out", tmp_path / "k", metric="random"
+        )
+
+
 def test_a_cancelled_export_leaves_no_patient(case_folder, coarse, plan, monkeypatch, tmp_path):
     def cancel(fraction, message):
         if "Writing" in message:

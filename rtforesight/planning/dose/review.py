@@ -21,6 +21,7 @@ from rtforesight.planning.dose.result_folder import check_folder
 from rtforesight.planning.dose.review_key import add_to_key, check_key, new_patient
 from rtforesight.planning.dose.review_scores import LABELS, SHEET, SHEET_COLUMNS
 from rtforesight.planning.dose.settings import AUTOMATIC, DoseSettings
+from rtforesight.planning.library.metrics import RANDOM
 from rtforesight.planning.library.store import Library
 from rtforesight.planning.suggestion import Suggestion
 
@@ -41,6 +42,8 @@ def export_review(
 
     `matching` holds options of `suggest`.
     """
+    if matching.get("metric") == RANDOM:
+        raise InputError("The suggestion under review cannot itself be a random one.", setting="metric")
     check_key(Path(key), Path(out))
     check_folder(out, ())
     found = arrangements(case, library, 1, own, secrets.randbelow(2**31), machine, **matching)
