@@ -1,17 +1,24 @@
-"""Beam checks and the dose commands.
+"""Beam checks and dose.
 
-The floor of a plan is what no plan can avoid: starting pyRadPlan and reading the case with its CT.
+Small is the 28 cc sample as DICOM. Large is a 1,500 cc target among 100 structures on a 0.5 mm CT. Both are synthetic,
+and get three beams. A command, and a function that plans, stand beside a process that starts pyRadPlan and reads the
+case with its CT; the functions are timed inside the commands. The others stand beside reading the case. `compare` plans
+three arrangements. A review has 20 or 2,000 patients and a room 2 or 200 fixed angles, beside a process that imports
+numpy for the command, and beside `csv` and `tomllib` for the functions.
 """
 
+import csv
+import json
 import sys
 import time
+import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
-from benchmarks.timing import Ratio, command_seconds, peak_megabytes, process_seconds, seconds
+from benchmarks.timing import Growth, Ratio, command_seconds, peak_megabytes, process_seconds, seconds
 from rtforesight import planning
 from rtforesight.planning.anatomy.ellipsoid import Ellipsoid
 from rtforesight.planning.anatomy.template import ORGAN_SHAPES
@@ -22,36 +29,25 @@ FLOOR = (
     "case = planning.read_case(sys.argv[1]); case.ct, case.target, case.organs, case.body"
 )
 BEAMS = "90/0,240/0,300/60"
+Timings = dict[str, tuple[float, float]]
 
 
-def measure(scratch: Path, data: Path) -> Iterator[Ratio]:
-    planning.write_case(planning.sample_case(), usual := scratch / "usual")
-    plan = scratch / "plan"
-    more = {
-        "autoplan --robustness": ("--beams", BEAMS),
-        "compare": ("--library", "synthetic"),
-        "review-export": ("--library", "synthetic", "--key", scratch / "key.csv"),
-    }
-    for label, folder, others in (("28 cc", usual, more), ("1,500 cc, 0.5 mm CT", large_case(scratch / "large"), {})):
-        yield from checks(label, folder)
-        floor = process_seconds(sys.executable, "-c", FLOOR, folder, repeats=2)
-        case = folder, "--prescription", 54
-        start = time.perf_counter()
-        peak = peak_megabytes(
-            sys.executable, "-m", "rtforesight", "planning", "autoplan", *case, "--beams", BEAMS, "--out", plan
-        )
-        yield Ratio(f"`autoplan`, {label}", time.perf_counter() - start, "the floor", floor)
-        yield Ratio("Its peak memory", peak, "4 GB", 4096, "MB", at_most=1)
-        for command, options in {"check": ("--beams", BEAMS, "--clinical", plan), **others}.items():
-            ours = command_seconds("planning", *command.split(), *case, *options, "--out", scratch / command, repeats=1)
-            yield Ratio(f"`{command}`, {label}", ours, "the floor", floor)
-    floor = process_seconds(sys.executable, "-c", "import numpy")
-    for patients in (20, 2000):
-        ours = command_seconds("planning", "review-score", *filled_review(scratch, patients))
-        yield Ratio(f"`review-score`, {patients:,} patients", ours, "importing numpy", floor)
+def measure(scratch: Path, data: Path) -> Iterator[Ratio | Growth]:
+    planning.write_case(planning.sample_case(), scratch / "small")
+    large_case(scratch / "large")
+    sizes = []
+    for label, patients, angles in (("small", 20, 2), ("large", 2000, 200)):
+        (out := scratch / f"{label} results").mkdir()
+        reading_s, checking = checks(scratch / label)
+        peak_mb, planning_times = plans(scratch / label, out, reading_s)
+        yield Ratio(f"The most memory of any of the commands, {label}", peak_mb, "4 GB", 4096, "MB", at_most=1)
+        sizes.append(checking | planning_times | tables(out, patients, angles))
+    small, large = sizes
+    for what in small:
+        yield Growth(what, *small[what], *large[what])
 
 
-def checks(label: str, folder: Path) -> Iterator[Ratio]:
+def checks(folder: Path) -> tuple[float, Timings]:
     def read() -> planning.Case:
         case = planning.read_case(folder, beams=BEAMS)
         assert case.ct and case.organs and case.body and case.brain
@@ -59,15 +55,55 @@ def checks(label: str, folder: Path) -> Iterator[Ratio]:
 
     floor, case = seconds(read, 1), read()
     checker = planning.BeamChecker(case)
-    for what, work in (
-        ("Preparing the beam checks", lambda: planning.BeamChecker(case)),
-        ("Checking three beams", lambda: checker.check(case.beams)),
-        ("The score map", checker.score_map),
-    ):
-        yield Ratio(f"{what}, {label}", seconds(work, 2), "reading the case", floor)
+    works = {
+        "`BeamChecker`": lambda: planning.BeamChecker(case),
+        "`BeamChecker.check`": lambda: checker.check(case.beams),
+        "`BeamChecker.score_map`": checker.score_map,
+    }
+    return floor, {what: (seconds(work, 2), floor) for what, work in works.items()}
 
 
-def large_case(folder: Path) -> Path:
+def plans(folder: Path, out: Path, reading_s: float) -> tuple[float, Timings]:
+    commands = {
+        "autoplan": (),
+        "check": ("--clinical", out / "autoplan"),
+        "compare": ("--library", "synthetic", "--neighbours", 1),
+        "review-export": ("--library", "synthetic", "--key", out / "key.csv"),
+        "autoplan --robustness": (),
+    }
+    floor, peaks, timings = process_seconds(sys.executable, "-c", FLOOR, folder, repeats=2), [], {}
+    probe = sys.executable, "-m", "benchmarks.dose_functions", out / "seconds.json", "planning"
+    for command, options in commands.items():
+        start = time.perf_counter()
+        case = folder, "--prescription", 54, "--beams", BEAMS, "--out", out / command
+        peaks.append(peak_megabytes(*probe, *command.split(), *case, *options))
+        timings[f"`planning {command}`"] = time.perf_counter() - start, floor
+        for name, spent in json.loads((out / "seconds.json").read_text()).items():
+            only_reads = name.startswith("save") or name == "arrangements"
+            timings.setdefault(f"`{name}`", (spent, reading_s if only_reads else floor))
+    return max(peaks), timings
+
+
+def tables(out: Path, patients: int, angles: int) -> Timings:
+    scores, key = filled_review(out, patients)
+    (room := out / "room.toml").write_text(f"gantry_deg = {[[angle, angle] for angle in range(angles)]}")
+    return {
+        "`planning review-score`": (
+            command_seconds("planning", "review-score", scores, "--key", key),
+            process_seconds(sys.executable, "-c", "import numpy"),
+        ),
+        "`score_review`": (
+            seconds(lambda: planning.score_review(scores, key)),
+            seconds(lambda: [list(csv.DictReader(path.read_text().splitlines())) for path in (scores, key)]),
+        ),
+        "`read_machine`": (
+            seconds(lambda: planning.read_machine(room)),
+            seconds(lambda: tomllib.loads(room.read_text())),
+        ),
+    }
+
+
+def large_case(folder: Path) -> None:
     """A head of ellipsoids with 100 structures, most of whose brain is the target."""
     folder.mkdir()
     grid = planning.Grid((400, 460, 380), np.array([-95, -105, -85]), np.full(3, 0.5))
@@ -81,15 +117,14 @@ def large_case(folder: Path) -> Path:
     for name, value in (("Body", 400), ("Brain", 35)):
         hu[structures[name].on_grid(grid)] = value
     sitk.WriteImage(grid.image(hu), folder / "ct.nrrd")
-    return folder
 
 
-def filled_review(scratch: Path, patients: int) -> tuple[object, ...]:
-    plans = [
+def filled_review(scratch: Path, patients: int) -> tuple[Path, Path]:
+    rows = [
         (f"R{n},{label}", method)
         for n in range(patients)
         for label, method in zip("ABC", ("reference", "suggested", "random"), strict=True)
     ]
-    (key := scratch / "filled-key.csv").write_text("patient,plan,method\n" + "".join(f"{p},{m}\n" for p, m in plans))
-    (scores := scratch / "scores.csv").write_text("patient,plan,score\n" + "".join(f"{p},4\n" for p, _ in plans))
-    return scores, "--key", key
+    (key := scratch / "filled-key.csv").write_text("patient,plan,method\n" + "".join(f"{p},{m}\n" for p, m in rows))
+    (scores := scratch / "scores.csv").write_text("patient,plan,score\n" + "".join(f"{p},4\n" for p, _ in rows))
+    return scores, key
