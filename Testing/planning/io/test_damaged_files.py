@@ -162,9 +162,9 @@ def test_a_mask_that_was_saved_as_a_bare_array_is_refused(tmp_path):
 
 def test_a_ct_slice_that_declares_a_huge_image_is_refused(case_folder):
     rows = b"\x28\0\x10\0\2\0\0\0"
-    with changed(case_folder / "ct0", lambda content: content.replace(rows + b"\4\0", rows + b"\0\x60")):
-        with pytest.raises(InputError, match="24,576 voxels"):
-            assert read_case(case_folder).ct
+    huge = changed(case_folder / "ct0", lambda content: content.replace(rows + b"\4\0", rows + b"\0\x60"))
+    with huge, pytest.raises(InputError, match="24,576 voxels"):
+        _ = read_case(case_folder).ct
 
 
 def test_a_deflated_file_is_measured_before_it_is_inflated(tmp_path, monkeypatch):
