@@ -60,7 +60,7 @@ def checks(folder: Path) -> tuple[float, Timings]:
         "`BeamChecker.check`": lambda: checker.check(case.beams),
         "`BeamChecker.score_map`": checker.score_map,
     }
-    return floor, {what: (seconds(work, 2), floor) for what, work in works.items()}
+    return floor, {what: (seconds(work, 1), floor) for what, work in works.items()}
 
 
 def plans(folder: Path, out: Path, reading_s: float) -> tuple[float, Timings]:

@@ -77,9 +77,12 @@ class BeamChecker:
         self._position = case.position
         # A beam has to pass through an eye that is being treated.
         self._eyes_to_spare = {"Eye_L", "Eye_R"} - self._head.organs_at_target()
+        self._last: dict[Beam, tuple[BeamCheck, list[Notice]]] = {}
 
     def check(self, beams: Sequence[Beam]) -> BeamChecks:
-        checked = [self._check(beam) for beam in beams]
+        # While one beam is being turned in the panel, the others need not be traced again.
+        self._last = {beam: self._last.get(beam) or self._check(beam) for beam in beams}
+        checked = [self._last[beam] for beam in beams]
         warnings = [notice for _, notices in checked for notice in notices] + check_arrangement(beams)
         if self._head.depth_kind is None:
             message = "With no CT, body or brain, and too few organs, the depth of the beams could not be checked."
