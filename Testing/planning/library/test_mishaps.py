@@ -80,7 +80,7 @@ secrets.token_bytes = lambda count: (print(flush=True), time.sleep(60)) if count
 Library.create(path)
 """
     kill_when_it_speaks(start(script, tmp_path / "folder" / "new.sqlite"))
-    assert os.listdir(tmp_path / "folder") == []
+    assert not any((tmp_path / "folder").iterdir())
 
 
 def test_a_full_disk_while_creating_leaves_no_file(start, tmp_path):
@@ -91,7 +91,7 @@ resource.setrlimit(resource.RLIMIT_FSIZE, (5000,) * 2)
 Library.create(path)
 """
     assert "new.sqlite could not be used" in start(script, tmp_path / "folder" / "new.sqlite").communicate()[1]
-    assert os.listdir(tmp_path / "folder") == []
+    assert not any((tmp_path / "folder").iterdir())
 
 
 def test_a_library_can_be_created_where_files_cannot_be_linked(tmp_path, monkeypatch):
@@ -100,7 +100,7 @@ def test_a_library_can_be_created_where_files_cannot_be_linked(tmp_path, monkeyp
 
     monkeypatch.setattr(os, "link", link)
     assert len(Library.create(tmp_path / "new.sqlite")) == 0
-    assert os.listdir(tmp_path) == ["new.sqlite"]
+    assert [path.name for path in tmp_path.iterdir()] == ["new.sqlite"]
 
 
 def test_a_full_disk_is_reported_and_loses_nothing(start, library):
