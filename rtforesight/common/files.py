@@ -40,7 +40,7 @@ def writing_whole(path: PathLike, *signature: bytes) -> Iterator[Path]:
     """Yields a draft path with the same suffix, which takes the place of `path` if the block succeeds."""
     check_replaceable(path, *signature)
     target = Path(path).resolve()
-    draft = _draft_in(target.parent).with_suffix(target.suffix)
+    draft = draft_in(target.parent).with_suffix(target.suffix)
     with naming_failure(path), provisional(draft):
         target.parent.mkdir(parents=True, exist_ok=True)
         draft.touch()
@@ -65,7 +65,7 @@ def writing_set(folder: PathLike, patterns: Sequence[str], marks: Mapping[str, b
     one comes, and the last of the patterns names a file that is there only while its set is whole.
     """
     folder = Path(folder)
-    work, last = _draft_in(folder), folder / patterns[-1]
+    work, last = draft_in(folder), folder / patterns[-1]
     with naming_failure(folder), provisional(work):
         (draft := work / "new").mkdir(parents=True)
         try:
@@ -97,5 +97,5 @@ def naming_failure(path: PathLike) -> Iterator[None]:
         raise InputError(f"{path} could not be written: {error.strerror or error}.") from error
 
 
-def _draft_in(folder: Path) -> Path:
+def draft_in(folder: Path) -> Path:
     return folder / f".draft-{os.urandom(6).hex()}"

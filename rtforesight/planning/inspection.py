@@ -9,9 +9,7 @@ from rtforesight.planning.assignment import recognised_roles, target_candidates
 from rtforesight.planning.beam import Beam, PatientPosition
 from rtforesight.planning.building import Beams
 from rtforesight.planning.case import Plan
-from rtforesight.planning.io.dicom_records import (
-    Kind,
-)
+from rtforesight.planning.io.dicom_records import Kind
 from rtforesight.planning.io.finding import dicom_at, is_dicom
 from rtforesight.planning.io.reading import case_of, read_contents
 from rtforesight.planning.io.selection import NONE, Choices

@@ -2,6 +2,7 @@ import csv
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -125,6 +126,17 @@ def test_only_the_key_file_names_patients(first_run):
         sources = {row["id"]: (row["patient_id"], row["path"]) for row in csv.DictReader(file)}
     back = by_file(result)["back"]
     assert sources[back.id] == (f"{SECRETS[1]}2", str(back.path))
+
+
+def test_a_correction_that_is_saved_during_an_import_is_applied_by_the_next(first_run, archive, tmp_path):
+    def edit_once(fraction, message):
+        if message.startswith("Importing"):
+            correct(replace(first_run[0], table=tmp_path / "clinic.import.csv"), {"main": {"target": "PTV_60"}})
+
+    during = import_archive(archive, tmp_path / "clinic.sqlite", processes=1, progress=edit_once)
+    after = import_archive(archive, tmp_path / "clinic.sqlite", processes=1)
+    assert (by_file(during)["main"].target, by_file(after)["main"].target) == ("PTV_50", "PTV_60")
+    assert "Checked by" in after.table.read_text()
 
 
 def test_corrections_are_applied_and_nothing_else_is_done_again(first_run, archive, tmp_path):

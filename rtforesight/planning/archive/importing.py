@@ -13,7 +13,7 @@ from rtforesight.planning.archive.key_file import record_sources
 from rtforesight.planning.archive.ledger import ImportedPlan, Ledger
 from rtforesight.planning.archive.preparation import Job, prepare
 from rtforesight.planning.archive.survey import survey
-from rtforesight.planning.archive.table import PlanRow, read_plan_table, write_plan_table
+from rtforesight.planning.archive.table import PlanRow, PlanTable
 from rtforesight.planning.beam import PatientPosition
 from rtforesight.planning.library.store import Library
 from rtforesight.planning.names.name_map import Names, overrides
@@ -50,19 +50,18 @@ def import_archive(
     The table is by default LIBRARY.import.csv. `key_file` receives the patient and file of each library ID.
     """
     archive, library_path = Path(archive).absolute(), library.path if isinstance(library, Library) else Path(library)
-    table = Path(table or library_path.with_suffix(".import.csv"))
-    rows, name_map, lying = read_plan_table(table), overrides(names), position and PatientPosition.parse(position)
+    sheet = PlanTable(Path(table or library_path.with_suffix(".import.csv")))
+    name_map, lying = overrides(names), position and PatientPosition.parse(position)
     plans, damaged = survey(archive, processes, portion(progress, 0, 0.3))
     if not plans:
         raise InputError(f"{archive} holds no RT Ion Plan or RT Plan. Add cases without one by their beams.")
     store, created = Library.open_or_create(library_path)
-    ledger = Ledger(store, archive, {plan.code: rows.get(plan.code, PlanRow(plan.code)) for plan in plans})
+    ledger = Ledger(store, archive, {plan.code: sheet.rows.get(plan.code, PlanRow(plan.code)) for plan in plans})
 
     def save() -> float:
         """Returns when to save next. A long table is saved less often, or an import would slow as it grew."""
         start = time.monotonic()
-        # Read again, for the rows of another archive, which a second process may be importing.
-        write_plan_table(table, (read_plan_table(table) | ledger.rows).values())
+        sheet.save(ledger.rows)
         if key_file:
             record_sources(key_file, [ledger.source(plan) for plan in plans])
         return start + max(_SAVE_EVERY_S, (time.monotonic() - start) / _SHARE_SPENT_SAVING)
@@ -84,7 +83,7 @@ def import_archive(
     finally:
         save()
     notices = _notices(store, damaged, key_file)
-    return ImportResult(tuple(map(ledger.shown, plans)), ledger.added, created, table, tuple(damaged), notices)
+    return ImportResult(tuple(map(ledger.shown, plans)), ledger.added, created, sheet.path, tuple(damaged), notices)
 
 
 def _notices(library: Library, damaged: list[Path], key_file: PathLike | None) -> tuple[Notice, ...]:

@@ -11,12 +11,7 @@ from rtforesight.planning.archive.table import code
 from rtforesight.planning.case import ION_RADIATIONS
 from rtforesight.planning.io import dicom_links as links
 from rtforesight.planning.io.dicom_index import index_files
-from rtforesight.planning.io.dicom_records import (
-    DicomFile,
-    Kind,
-    PlanSummary,
-    without_copies,
-)
+from rtforesight.planning.io.dicom_records import DicomFile, Kind, PlanSummary, without_copies
 from rtforesight.planning.io.finding import files_under
 
 # About as long to read as a worker takes to start.

@@ -2,8 +2,9 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
+from typing import Any
 
 from rtforesight.common.errors import InputError
 from rtforesight.common.table_cells import words
@@ -13,6 +14,8 @@ from rtforesight.common.table_writing import write_table
 IMPORTED, DUPLICATE, SKIPPED, WAITING = "imported", "duplicate", "skipped", "waiting"
 NOT_CORRECTED = "not corrected"
 """The correction failed, so the library still holds the plan as it was."""
+_SETTINGS = ("include", "target", "position", "beams", "structure_set", "tags", "notes")
+"""The columns that the user may change."""
 _ANSWERS = {
     **dict.fromkeys(("yes", "y", "true", "1", "x"), "yes"),
     **dict.fromkeys(("no", "n", "false", "0"), "no"),
@@ -22,8 +25,6 @@ _ANSWERS = {
 
 @dataclass(frozen=True)
 class PlanRow:
-    """The user may change `include`, `target`, `position`, `beams`, `structure_set`, `tags` and `notes`."""
-
     plan: str
     id: str = ""
     status: str = ""
@@ -44,9 +45,7 @@ class PlanRow:
 
     @property
     def settings_digest(self) -> str:
-        return code(
-            "s", self.include, self.target, self.position, self.beams, self.structure_set, self.tags, self.notes
-        )
+        return code("s", *(getattr(self, name) for name in _SETTINGS))
 
     @property
     def is_corrected(self) -> bool:
@@ -56,12 +55,33 @@ class PlanRow:
 COLUMNS = tuple(each.name for each in fields(PlanRow) if each.name != "extra")
 
 
+class PlanTable:
+    """The file, which its user and the import of another archive may change while this import runs."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.rows = _read(path)
+        self._typed: dict[str, dict[str, Any]] = {}
+
+    def save(self, outcomes: Mapping[str, PlanRow]) -> None:
+        """What was typed since the import began stays in the file, where the next run finds it as a correction."""
+        found = _read(self.path)
+        for plan in found.keys() & self.rows.keys() & outcomes.keys():
+            for name in (*_SETTINGS, "extra"):
+                if (cell := getattr(found[plan], name)) != getattr(self.rows[plan], name):
+                    self._typed.setdefault(plan, {})[name] = cell
+        self.rows = (
+            found | dict(outcomes) | {plan: replace(outcomes[plan], **cells) for plan, cells in self._typed.items()}
+        )
+        _write(self.path, self.rows.values())
+
+
 def code(prefix: str, *parts: str) -> str:
     """A short digest, which a spreadsheet will not take for a number."""
     return f"{prefix}-{hashlib.sha256(repr(parts).encode(errors='replace')).hexdigest()[:10]}"
 
 
-def read_plan_table(path: Path) -> dict[str, PlanRow]:
+def _read(path: Path) -> dict[str, PlanRow]:
     if not path.is_file() or not path.stat().st_size:
         return {}
     header = next(
@@ -80,7 +100,7 @@ def read_plan_table(path: Path) -> dict[str, PlanRow]:
     return rows
 
 
-def write_plan_table(path: Path, rows: Iterable[PlanRow]) -> None:
+def _write(path: Path, rows: Iterable[PlanRow]) -> None:
     rows = list(rows)
     added = list(dict.fromkeys(name for row in rows for name in row.extra))
     cells = ([*(getattr(row, name) for name in COLUMNS), *map(row.extra.get, added)] for row in rows)

@@ -13,10 +13,7 @@ from pydicom.tag import Tag
 
 from rtforesight.common.errors import InputError
 from rtforesight.planning.io.dicom_files import items, numbers, opened, parsing, text
-from rtforesight.planning.io.dicom_records import (
-    DicomFile,
-    Kind,
-)
+from rtforesight.planning.io.dicom_records import DicomFile, Kind
 from rtforesight.planning.io.finding import is_dicom
 from rtforesight.planning.io.plans import summarise_plan
 

@@ -5,11 +5,7 @@ Files of different patients never do.
 
 from collections.abc import Sequence
 
-from rtforesight.planning.io.dicom_records import (
-    AUTOMATIC_DOSE_SERIES,
-    DicomFile,
-    Kind,
-)
+from rtforesight.planning.io.dicom_records import AUTOMATIC_DOSE_SERIES, DicomFile, Kind
 
 Files = Sequence[DicomFile]
 

@@ -13,12 +13,7 @@ from rtforesight.planning.case import Volume
 from rtforesight.planning.io.dicom_files import items, opened, stored_pixels, text
 from rtforesight.planning.io.dicom_index import index_file, index_files
 from rtforesight.planning.io.dicom_links import of_kind
-from rtforesight.planning.io.dicom_records import (
-    DicomFile,
-    Kind,
-    PlanSummary,
-    without_copies,
-)
+from rtforesight.planning.io.dicom_records import DicomFile, Kind, PlanSummary, without_copies
 from rtforesight.planning.io.finding import files_under
 from rtforesight.planning.io.limits import check_spacing
 from rtforesight.planning.io.stacks import plane_axes, stack_slices

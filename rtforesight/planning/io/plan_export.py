@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pydicom.dataset import Dataset
 from pydicom.uid import RTIonPlanStorage, RTStructureSetStorage
 
+from rtforesight import DISCLAIMER
 from rtforesight.common.errors import InputError
 from rtforesight.common.files import PathLike
 from rtforesight.planning.beam import Beam, PatientPosition
@@ -37,9 +38,7 @@ def ion_plan_dataset(
         raise InputError("There are no beams to export.")
     plan = new_dataset(RTIonPlanStorage, "RTPLAN", source)
     plan.RTPlanLabel = "RTForesight"
-    plan.RTPlanDescription = f"Beam directions only. Research software, not a medical device. {description}".strip()[
-        :1024
-    ]
+    plan.RTPlanDescription = f"Beam directions only. {DISCLAIMER} {description}".strip()[:1024]
     plan.RTPlanDate, plan.RTPlanTime = plan.InstanceCreationDate, plan.InstanceCreationTime
     plan.ApprovalStatus = "UNAPPROVED"
     plan.RTPlanGeometry = "PATIENT" if source.structure_set_uid else "TREATMENT_DEVICE"

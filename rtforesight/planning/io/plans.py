@@ -9,10 +9,7 @@ from rtforesight.common.files import PathLike
 from rtforesight.planning.beam import Beam, MachineAngles, PatientPosition, RangeShifter, turn_deg
 from rtforesight.planning.case import Plan
 from rtforesight.planning.io.dicom_files import items, numbers, opened, optional_number, text
-from rtforesight.planning.io.dicom_records import (
-    SUGGESTION_SERIES,
-    PlanSummary,
-)
+from rtforesight.planning.io.dicom_records import SUGGESTION_SERIES, PlanSummary
 from rtforesight.planning.io.limits import MAX_BEAMS, check_count
 
 _TREATING = ("", "TREATMENT")

@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from rtforesight.common.errors import InputError
-from rtforesight.common.files import naming_failure
+from rtforesight.common.files import draft_in, naming_failure
 from rtforesight.common.sweeper import provisional
 
 FORMAT = 1
@@ -37,7 +37,7 @@ def create_if_absent(path: Path) -> bool:
         raise InputError(f"{path} is a folder, not a library file.")
     # SQLite would play the journal of a deleted library into a new one, unless it finds that file empty.
     if not (path.exists() or Path(f"{path}-journal").exists()):
-        draft = path.with_name(f".draft-{secrets.token_hex(6)}")
+        draft = draft_in(path.parent)
         with naming_failure(path), provisional(draft):
             path.parent.mkdir(parents=True, exist_ok=True)
             with _connection(draft, "rwc", path) as database:
