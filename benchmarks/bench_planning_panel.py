@@ -1,19 +1,58 @@
-"""The GAMBASPlanning panel, inside Slicer."""
+"""The GAMBASPlanning panel, inside Slicer.
 
+Small is the sample as a DICOM folder, a library of 100, an archive of 4 and a review of 20. Large is a 0.5 mm CT with
+100 structures and a 1,500 cc target, a library of 10,000, an archive of 40 and a review of 200. All are synthetic. The
+floor is reading what the button works on: the case with its CT, the library's rows, the archive's files or the scores.
+In brackets is the longest pause of the event loop, on the small and the large input. Comparing, checking and reviewing
+by dose make several plans by the path of Plan these beams, which alone is timed on the large case.
+"""
+
+import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
+from benchmarks.bench_dose import filled_review, large_case
+from benchmarks.bench_suggestion import cloned
 from benchmarks.in_slicer import measured_in_slicer
-from benchmarks.timing import Ratio
+from benchmarks.timing import Growth, Ratio
+from rtforesight import planning
+from rtforesight.planning.library.store import BUILT_IN
+from Testing.Slicer.application import find_slicer
 
-_BLOCK_MS = 100
+_PAUSE_MS = 100
 
 
-def measure(scratch: Path, data: Path) -> Iterator[Ratio]:
-    measured = measured_in_slicer(Path(__file__).parents[1] / "Testing" / "Slicer" / "time_planning.py")
-    if measured is None:
+def measure(scratch: Path, data: Path) -> Iterator[Ratio | Growth]:
+    if not find_slicer():
         return
+    write_inputs(scratch)
+    measured = measured_in_slicer(Path(__file__).with_name("slicer_planning.py"), folder=str(scratch))
     for patient, (panel_s, engine_s) in measured["suggestions"].items():
         yield Ratio(f"Suggesting and showing: {patient}", panel_s, "the engine alone", engine_s, at_most=1.5)
-    for action, seconds in measured["blocks"].items():
-        yield Ratio(f"Longest pause: {action}", 1000 * seconds, "the limit", _BLOCK_MS, "ms", at_most=1)
+    small, large = measured["small"], measured["large"]
+    for size in ("small", "large"):
+        label, (_, _, pause_ms) = max(measured[size].items(), key=lambda item: item[1][2])
+        yield Ratio(f"Longest pause of all, {size}: {label}", pause_ms, "the limit", _PAUSE_MS, "ms", at_most=1)
+    for label, (ours, floor, pause_ms) in small.items():
+        if label not in large:
+            yield Ratio(f"{label} ({pause_ms:.0f} ms), small", ours, "reading the case", floor)
+    for label, (ours, floor, pause_ms) in large.items():
+        yield Growth(f"{label} ({small[label][2]:.0f}, {pause_ms:.0f} ms)", *small[label][:2], ours, floor)
+
+
+def write_inputs(scratch: Path) -> None:
+    treated = replace(planning.generate_case(1), ct_source=None)
+    for folder, patients in ((scratch / "small", 4), (scratch / "large", 40)):
+        folder.mkdir()
+        filled_review(folder, 5 * patients)
+        for number in range(patients):
+            grid = replace(treated.target.grid, origin_mm=treated.target.grid.origin_mm + number / 10)
+            structures = {**treated.structures, treated.target_name: replace(treated.target, grid=grid)}
+            planning.write_case(
+                replace(treated, structures=structures), folder / "archive" / str(number), patient_id=f"P{number}"
+            )
+    planning.write_case(planning.sample_case(), scratch / "small" / "case")
+    shutil.copy(BUILT_IN, scratch / "small" / "library.sqlite")
+    large_case(scratch / "large" / "case")
+    cloned(scratch / "large" / "library.sqlite", 100)

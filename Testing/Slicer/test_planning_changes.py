@@ -4,6 +4,7 @@ import shutil
 import zipfile
 from dataclasses import replace
 
+import pydicom
 import qt
 import slicer
 from planning_case import PlanningCase
@@ -42,8 +43,11 @@ class PlanningChanges(PlanningCase):
 
     def test_another_patient_gets_nothing_of_this_ones(self):
         ui, case = self.ui, replace(generate_case(1), ct_source=None)
-        plan = replace(case.plan, prescription_gy=18.75, fractions=3)
-        planning.write_case(replace(case, plan=plan), folder := self.folder / "Zwölfer")
+        planning.write_case(replace(case, plan=replace(case.plan, fractions=3)), folder := self.folder / "patient")
+        (plan,) = (each for each in map(pydicom.dcmread, folder.iterdir()) if each.Modality == "RTPLAN")
+        plan.DoseReferenceSequence = [reference := pydicom.Dataset()]
+        reference.DoseReferenceType, reference.TargetPrescriptionDose = "TARGET", 18.75
+        plan.save_as(plan.filename)
         self.importFolder(folder)
         self.assertEqual((ui.prescriptionSpin.value, ui.fractionsSpin.value), (18.75, 3))
         first = self.panel.parameters.segmentation

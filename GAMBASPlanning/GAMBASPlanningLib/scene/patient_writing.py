@@ -46,8 +46,10 @@ def addPatient(results: Results, name: str, node: Any, loaded: Loaded) -> Iterat
     yield 1
     display = slicer.vtkMRMLSegmentationDisplayNode()
     display.SetOpacity2DFill(0.2)
-    node.SetAndObserveDisplayNodeID(results.scene.AddNode(display).GetID())
-    yield 1
-    with slicer.util.NodeModify(display):
-        for number, role in enumerate(loaded.roles.values()):
-            display.SetSegmentVisibility2DFill(f"Segment_{number + 1}", role not in (None, BRAIN, BODY))
+    # The views make actors for every segment, and the data tree visits them all. This keeps the two in separate steps.
+    with slicer.util.NodeModify(node):
+        node.SetAndObserveDisplayNodeID(results.scene.AddNode(display).GetID())
+        yield 1
+        with slicer.util.NodeModify(display):
+            for number, role in enumerate(loaded.roles.values()):
+                display.SetSegmentVisibility2DFill(f"Segment_{number + 1}", role not in (None, BRAIN, BODY))

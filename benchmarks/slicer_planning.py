@@ -1,0 +1,171 @@
+"""What `bench_planning_panel.py` measures in the application: every button, pressed on its inputs."""
+
+import sqlite3
+import tarfile
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from unittest import mock
+
+import pydicom
+import slicer
+from panel_case import REAL_DATA
+from planning_case import PlanningCase
+from watching import drawingOff, timed
+
+from benchmarks.timing import seconds
+from rtforesight import planning
+from rtforesight.common.table_reading import read_rows
+from rtforesight.slicer_support.packages import missingModules
+
+PHANTOM = REAL_DATA / "planning" / "dcpt-head-phantom" / "dcpt-head-phantom.tar.xz"
+LIBRARY = planning.Library.open("synthetic")
+
+
+class Timing(PlanningCase):
+    def press(self, action, path=None):
+        """Seconds until the panel is idle again, and the longest pause in ms. A file dialog gives `path` at once."""
+        with mock.patch("rtforesight.slicer_support.file_dialogs._ask", return_value=path):
+            whole_s, pause_s = timed(lambda: (action(), slicer.app.processEvents()), lambda: not self.panel.busy)
+        return whole_s, 1000 * pause_s
+
+    def time(self, label, floor_s, action, path=None):
+        if not callable(action):
+            self.reveal(action)
+            self.assertTrue(action.enabled, label)
+            action = action.click
+        self.panel.status.clear()
+        with mock.patch.object(self.panel.status, "refuse") as refuse:
+            whole_s, pause_ms = self.press(action, path)
+        self.assertEqual(refuse.call_args_list, [], label)
+        self.buttons[label] = whole_s, floor_s, pause_ms
+
+    def beams(self, folder, floor_s):
+        ui = self.ui
+        self.time("Import DICOM-RT folder", floor_s, ui.importButton, folder / "case")
+        self.press(ui.openLibraryButton.click, folder / "library.sqlite")
+        ui.ownBeamsEdit.text = "90/0,240/0,300/60"
+        for label, action, *path in (
+            ("Suggest beams", ui.suggestButton),
+            ("Another similar patient", lambda: ui.neighbourTable.selectRow(1)),
+            ("Overlay", ui.overlayCheck),
+            ("Features", lambda: self.reveal(ui.featureTable)),
+            ("Correct for head pose", ui.poseCheck),
+            ("Another beam", lambda: ui.beamTable.selectRow(1)),
+            ("Gantry or couch slider", lambda: ui.gantrySlider.setValue(12)),
+            ("Add a beam", ui.addBeamButton),
+            ("Remove a beam", ui.removeBeamButton),
+            ("Reset", ui.resetBeamsButton),
+            ("Score every direction", lambda: self.reveal(ui.mapButton)),
+            ("Compare with those shown", ui.compareOwnButton),
+            ("Export RT Ion Plan", ui.exportButton, folder / "beams.dcm"),
+            ("Save report", ui.reportButton, folder / "beams.html"),
+            ("Correcting a role", lambda: self.choose(ui.roleTable.cellWidget(3, 1), "–")),
+            ("Save to the name map", ui.saveNameMapButton, folder / "names.csv"),
+            ("Link DICOM folder", ui.linkButton, folder / "case"),
+            ("Update", ui.updateButton),
+            ("Cancel", lambda: (ui.suggestButton.click(), self.panel.status.ui.cancelButton.click())),
+            ("Show and check them", ui.useOwnButton),
+        ):
+            self.time(label, floor_s, action, *path)
+
+    def dose(self, folder, floor_s, several):
+        ui = self.ui
+        ui.prescriptionSpin.value = 54
+        self.time("Plan these beams", floor_s, ui.autoplanButton)
+        self.time("Showing", floor_s, lambda: ui.planBox.activated(0))
+        self.time("Save the dose", floor_s, ui.saveDoseButton, folder / "plan")
+        ui.reviewFolderEdit.text, ui.reviewKeyEdit.text = str(folder / "review"), str(folder / "key.csv")
+        ui.clinicalDoseEdit.text = str(folder / "plan" / "rtdose.dcm")
+        if several:
+            self.time("Check the clinical dose", floor_s, ui.checkPlanButton)
+            self.time("Compare arrangements by dose", floor_s, ui.comparePlansButton)
+            self.time("Blinded review: Add this patient", floor_s, ui.exportReviewButton)
+        scores, key = folder / "scores.csv", folder / "filled-key.csv"
+        ui.reviewFolderEdit.text, ui.reviewKeyEdit.text = str(scores), str(key)
+        self.time("Read the scores", seconds(lambda: (read_rows(scores), read_rows(key))), ui.scoreReviewButton)
+
+    def library(self, folder, case_s):
+        def rows():
+            with closing(sqlite3.connect(folder / "library.sqlite")) as database:
+                return [database.execute(f"SELECT * FROM {table}").fetchall() for table in ("entries", "beams")]
+
+        def search():
+            ui.searchEdit.text = "synthetic-00"
+            ui.searchEdit.returnPressed()
+
+        ui, rows_s = self.ui, seconds(rows)
+        ui.entryBeamsEdit.text, ui.entryNotesEdit.text = "90/0", "A note"
+        self.time("Library: Add this patient", case_s, ui.addPatientButton)
+        self.time("List patients", rows_s, ui.listButton)
+        self.time("Search", rows_s, search)
+        with mock.patch("slicer.util.confirmOkCancelDisplay", return_value=True):
+            for label, button in (
+                ("Set tags and notes", ui.annotateButton),
+                ("Remove a patient", ui.removePatientButton),
+            ):
+                ui.libraryTable.selectRow(0)
+                self.time(label, rows_s, button)
+        self.time("Evaluate this library", rows_s, ui.evaluateButton)
+        self.time("Evaluate: Save report", rows_s, ui.saveEvaluationButton, folder / "evaluation.html")
+        ui.archiveFolderEdit.text = ui.casesFolderEdit.text = str(archive := folder / "archive")
+        files_s = seconds(lambda: [pydicom.dcmread(path).walk(lambda *_: None) for path in archive.glob("*/*")], 1)
+        self.time("Suggest for all", files_s, ui.suggestManyButton, folder / "suggestions.csv")
+        self.time("Features of all", files_s, ui.featuresManyButton, folder / "features.csv")
+        self.time("Import a folder of patients", files_s, ui.importArchiveButton)
+        self.time("New library", rows_s, ui.newLibraryButton, folder / "new.sqlite")
+
+    def everyButton(self, folder):
+        def read():
+            case = planning.read_case(folder / "case")
+            return case.ct, list(case.structures.values())
+
+        self.buttons, case_s = {}, seconds(read, 2)
+        self.beams(folder, case_s)
+        if not missingModules(["pyRadPlan"]):
+            self.dose(folder, case_s, several=folder.name == "small")
+        self.library(folder, case_s)
+        self.time("Load sample", case_s, self.ui.sampleButton)
+        return self.buttons
+
+    def loaded(self, case):
+        """Both sides start from a patient in memory, and neither waits for pixels."""
+        case = replace(case, structures=dict(case.structures), ct_source=case.ct)
+        panel_s = min(self.press(self.ui.suggestButton.click)[0] for _ in range(5))
+        self.assertTrue(self.logic.workup, self.status)
+        return panel_s, seconds(lambda: planning.suggest(case, LIBRARY), 5)
+
+    def fromFiles(self, folder):
+        def once():
+            slicer.mrmlScene.Clear()
+            self.chooseSyntheticLibrary()
+            return self.press(self.ui.importButton.click, folder)[0] + self.press(self.ui.suggestButton.click)[0]
+
+        panel_s = min(once() for _ in range(5))
+        return panel_s, seconds(lambda: planning.suggest(planning.read_case(folder), LIBRARY), 5)
+
+    def suggestions(self):
+        self.press(self.ui.sampleButton.click)
+        found = {"the sample, already loaded": self.loaded(planning.sample_case())}
+        if PHANTOM.exists():
+            with tarfile.open(PHANTOM) as archive:
+                archive.extractall(self.folder, filter="data")
+            found["the head phantom, from its folder"] = self.fromFiles(self.folder)
+            found["the head phantom, already loaded"] = self.loaded(planning.read_case(self.folder))
+        return found
+
+
+def inEmptyScene(steps, *arguments):
+    timing = Timing()
+    timing.setUp()
+    try:
+        with drawingOff():
+            return steps(timing, *arguments)
+    finally:
+        slicer.mrmlScene.Clear()
+        timing.doCleanups()
+
+
+def measure(folder):
+    found = {"suggestions": inEmptyScene(Timing.suggestions)}
+    return found | {size: inEmptyScene(Timing.everyButton, Path(folder, size)) for size in ("small", "large")}
