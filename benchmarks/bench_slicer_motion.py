@@ -1,7 +1,7 @@
 """The motion panel, and both modules' share of Slicer's start.
 
 All inputs are synthetic. Small: 2 minutes of 8 Hz video with 256 pixels a side, of 8 Hz trace and of 4 Hz raw cine,
-and a cohort of 10 one-minute traces. Large: an hour of video and of trace, 31 minutes of cine, and 1,000 traces. A
+and a cohort of 10 traces of 36 s. Large: an hour of video and of trace, 31 minutes of cine, and 1,000 traces. A
 button's time runs until its result is in the scene, with drawing off; Import and Track include the first forecast. The
 floor is the engine alone on the same input. For the controls that start no job (†) it is the 100 ms limit on a block.
 Train runs for as long as it is told to, and is not timed.
@@ -50,4 +50,4 @@ def write_inputs(scratch: Path) -> None:
         ffmpeg(f"-stream_loop {minutes - 1} -i minute.avi -c copy", folder / "video.avi")
         motion.write_trace(motion.simulate_breathing(0, 60 * minutes, rate_hz=8), folder / "trace.csv")
         for seed in range(traces):
-            motion.write_trace(motion.simulate_breathing(seed, 60), folder / f"cohort/{seed % 100}/{seed}.csv")
+            motion.write_trace(motion.simulate_breathing(seed, 36), folder / f"cohort/{seed % 100}/{seed}.csv")

@@ -9,7 +9,7 @@ slicer = pytest.importorskip("slicer")
 
 from CineMotionPredictLib.scene.playback import REPLAY_CHART  # noqa: E402
 from CineMotionPredictLib.scene.recording import TRACE, readTrace, traceColumns  # noqa: E402
-from CineMotionPredictLib.scene.tables import writeColumns  # noqa: E402
+from CineMotionPredictLib.scene.tables import readRows, writeColumns, writeRows  # noqa: E402
 
 from rtforesight import Cancelled, InputError, motion  # noqa: E402
 from rtforesight.slicer_support.charts import numberColumns  # noqa: E402
@@ -146,3 +146,8 @@ def test_the_report_says_what_was_repaired_in_the_file(logic, trace_file, tmp_pa
     (repair,) = motion.read_trace(trace_file).warnings
     logic.importJob(trace_file).run()
     assert repair.message in logic.summaryReportJob(tmp_path / "report.html").run().read_text("utf-8")
+
+
+def test_a_zero_beside_an_empty_cell_stays_a_zero(logic):
+    table = writeRows(logic.results, "table", "Table", (["mm"], [[0.0], [None], [1 / 3]]))
+    assert readRows(table)[1] == [["0.00"], ["–"], ["0.33"]]

@@ -9,7 +9,9 @@ class MotionWorkflow(MotionCase):
     def test_sample_replay_gating_summary_and_export(self):
         ui = self.ui
         self.screenshot("motion-start")
+        width = self.panel.parent.sizeHint.width()  # Slicer lets no panel be narrower than this.
         self.click(ui.sampleButton)
+        self.assertEqual(self.panel.parent.sizeHint.width(), width)
         self.assertEqual(ui.tabs.currentWidget(), ui.replayTab)
         ((model, rmse, noPrediction, *_),) = self.cells(ui.errorTable)
         self.assertEqual(model, "default")
@@ -36,6 +38,7 @@ class MotionWorkflow(MotionCase):
         shown = slicer.app.layoutManager().sliceWidget("Red").sliceLogic().GetBackgroundLayer().GetVolumeNode()
         np.testing.assert_equal(slicer.util.arrayFromVolume(shown), slicer.util.arrayFromVolume(frame))
         self.screenshot("motion")
+        self.assertFalse(ui.errorTable.horizontalScrollBar().visible)
         self.panel.player.playback.browser.SetSelectedItemNumber(200)
         self.assertEqual(ui.timeLabel.text, "50.00 s")
 

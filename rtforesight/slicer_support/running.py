@@ -68,8 +68,8 @@ class RunsJobs:
         except Cancelled:
             self.status.inform(_("Stopped, because an input was removed from the scene."))
         except Exception as error:
-            message = _("Unexpected error: {error}. The error log says where it arose.").format(error=repr(error))
-            self.status.refuse(message)
+            message = _("Unexpected {kind}: {error}\nThe error log says where it arose.")
+            self.status.refuse(message.format(kind=type(error).__name__, error=error))
             _logPlace(error)
 
     def _settingLabel(self, setting: str) -> str:

@@ -30,6 +30,7 @@ def showRows(
                 side = qt.Qt.AlignLeft if isinstance(cell, str) else qt.Qt.AlignRight
                 item.setTextAlignment(qt.Qt.AlignVCenter | side)
                 table.setItem(rowIndex, columnIndex, item)
+        header.stretchLastSection = not evenly
         header.setSectionResizeMode(qt.QHeaderView.Stretch if evenly else qt.QHeaderView.ResizeToContents)
     table.setProperty("rowsInView", min(len(rows), fitRows))
     _fitHeight(table)
@@ -41,7 +42,6 @@ def _setUp(table: Any) -> None:
     table.editTriggers = qt.QAbstractItemView.NoEditTriggers
     table.verticalHeader().hide()
     table.verticalHeader().defaultSectionSize = table.fontMetrics().height() + 6
-    table.horizontalHeader().stretchLastSection = True
     table.horizontalHeader().highlightSections = False
     table.horizontalScrollBar().connect("rangeChanged(int,int)", partial(_fitHeight, table))
 

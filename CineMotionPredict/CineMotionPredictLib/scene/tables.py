@@ -6,6 +6,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from CineMotionPredictLib.work.importing import Table
+from rtforesight.common.report import shown
 from rtforesight.slicer_support.charts import fillTable
 from rtforesight.slicer_support.results import Results
 
@@ -22,7 +23,7 @@ def writeRows(results: Results, key: str, name: str, table: Table) -> Any:
     names, rows = table
     columns = {column: [row[index] for row in rows] for index, column in enumerate(names)}
     # An empty cell makes the whole column text.
-    mixed = {column: [cell or "–" for cell in cells] for column, cells in columns.items() if None in cells}
+    mixed = {column: list(map(shown, cells)) for column, cells in columns.items() if None in cells}
     return writeColumns(results, key, name, columns | mixed)
 
 
