@@ -138,7 +138,6 @@ def on_a_trace(scratch, minutes, rate_hz):
             for model in ("none", "offline-lr", "online-lr", "offline-lstm")
         },
         "`Replay.errors`": lambda: replace(replay).errors(),
-        "`Replay.running_rmse_mm`": lambda: replace(replay).running_rmse_mm,
         "`Replay.save`": lambda: replay.save(scratch / "forecast.csv"),
         "`gate`": lambda: motion.gate(replay),
         "`gating_curve`": lambda: motion.gating_curve(replay),

@@ -6,6 +6,7 @@ from threadpoolctl import ThreadpoolController
 
 from rtforesight import motion
 from rtforesight.motion.forecast_picture import forecast_figure
+from rtforesight.motion.forecasters.scoring import running_rmse
 
 TIME_S = np.arange(400) / 4
 
@@ -28,8 +29,9 @@ def test_running_errors_hold_only_what_is_known_by_then():
     trace = motion.simulate_breathing(duration_s=50)
     whole = motion.predict(trace)
     so_far = motion.predict(motion.Trace.from_samples(trace.time_s[:161], trace.si_mm[:161])).errors()
-    assert whole.running_rmse_mm[160] == pytest.approx([errors.rmse_mm for errors in so_far])
-    assert np.isnan(whole.running_rmse_mm[120]).all()
+    running_mm = running_rmse(trace, whole.horizons_ms, whole.forecast_mm - whole.actual_mm, whole.scored)
+    assert running_mm[160] == pytest.approx([errors.rmse_mm for errors in so_far])
+    assert np.isnan(running_mm[120]).all()
 
 
 @pytest.mark.parametrize("model", ["default", "none", "online-lr"])

@@ -12,7 +12,7 @@ from rtforesight.common.progress import Progress, silent
 from rtforesight.common.table_writing import write_numbers
 from rtforesight.motion.forecasters.blas_threads import one_blas_thread
 from rtforesight.motion.forecasters.protocol import Forecaster
-from rtforesight.motion.forecasters.scoring import HorizonErrors, horizon_errors, outcomes, running_rmse, scored_rows
+from rtforesight.motion.forecasters.scoring import HorizonErrors, horizon_errors, outcomes, scored_rows
 from rtforesight.motion.forecasters.streaming import Forecasts, StreamingForecaster
 from rtforesight.motion.trace import Trace
 
@@ -40,15 +40,6 @@ class Replay:
     @cached_property
     def scored(self) -> np.ndarray:
         return scored_rows(self.trace, self.protocol)[:, None] & np.isfinite(self.actual_mm)
-
-    @cached_property
-    def running_rmse_mm(self) -> np.ndarray:
-        """The RMSE of the forecasts whose outcome is known by each row."""
-        return running_rmse(self.trace, self.horizons_ms, self.forecast_mm - self.actual_mm, self.scored)
-
-    @cached_property
-    def running_none_rmse_mm(self) -> np.ndarray:
-        return running_rmse(self.trace, self.horizons_ms, self.trace.si_mm[:, None] - self.actual_mm, self.scored)
 
     def errors(self, where: np.ndarray | None = None) -> list[HorizonErrors]:
         """For each horizon, over the scored forecasts, or over those of them that `where` also picks."""

@@ -57,6 +57,7 @@ def scored_rows(trace: Trace, protocol: str) -> np.ndarray:
 
 
 def running_rmse(trace: Trace, horizons_ms: Sequence[int], error_mm: np.ndarray, scored: np.ndarray) -> np.ndarray:
+    """The RMSE of the forecasts whose outcome is known by each row."""
     squares, counts = np.cumsum(np.where(scored, error_mm**2, 0), axis=0), np.cumsum(scored, axis=0)
     rmse = np.sqrt(squares / np.where(counts, counts, np.nan))
     settled = row_at(trace, trace.time_s[:, None] - np.array(horizons_ms) / 1000)
