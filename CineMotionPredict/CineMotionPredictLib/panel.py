@@ -81,6 +81,7 @@ class MotionPanel(Panel):
         if tab == self.ui.liveTab:
             showInViews(None, lowerChart=find(LIVE_CHART))
             return
+        self.player.redraw()
         sequence = shownSequence(self.logic.results)
         upper = (tab == self.ui.gatingTab and find(GATING_CHART)) or find(OVERVIEW_CHART)
         with self.reporting():

@@ -9,6 +9,7 @@ import slicer
 from motion_case import MotionCase
 from watching import takeLoggedErrors
 
+from rtforesight import motion
 from rtforesight.motion.forecasters.catalogue import WEIGHTS
 from rtforesight.slicer_support.jobs import Job
 from rtforesight.slicer_support.tables import showRows
@@ -46,6 +47,15 @@ class MotionStaleResults(MotionCase):
         self.waitUntil(lambda: not self.ui.playButton.enabled)
         self.assertTrue(self.ui.gatingTable.isHidden() and self.ui.summaryTable.isHidden())
         self.assertFalse(self.ui.gateButton.enabled)
+
+    def test_outlines_are_not_drawn_on_the_frame_of_another_recording(self):
+        self.click(self.ui.sampleButton)
+        self.ui.sourceEdit.text = str(motion.write_sample_cine(self.folder, duration_s=1).path)
+        self.click(self.ui.previewButton)
+        outline = self.results.find("view.target").GetDisplayNode()
+        self.assertFalse(outline.GetVisibility2D())
+        self.reveal(self.ui.forecastButton)
+        self.assertTrue(outline.GetVisibility2D())
 
 
 class AnyPanel(MotionCase):

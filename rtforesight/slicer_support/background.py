@@ -58,24 +58,24 @@ class BackgroundJob:
             raise Cancelled
         self._latest = (fraction, message)
 
-    def _allSteps(self) -> Generator[bool | None, None, Any]:
-        """Yields True to end a turn early."""
+    def _allSteps(self) -> Generator[bool, None, Any]:
+        """Yields whether to end this turn early."""
         if self._job.gather:
             for fraction in self._job.gather:
                 self._latest = (fraction, _("Reading the scene"))
-                yield
+                yield False
                 self._job.checkInputs()
             self._thread.start()
         while self._thread.is_alive():
             self._thread.join(_TURN_S)
-            yield
+            yield False
             self._job.checkInputs()
         delivery = self._job.deliver(self._value.result())
         try:
             while True:
                 self._latest = (next(delivery), _("Adding to the scene"))
                 self.finishing = self._latest[0] == 1
-                yield
+                yield False
                 self._job.checkInputs()
         except StopIteration as end:
             # What the new nodes set off takes one turn of the event loop, and showing the result takes another.

@@ -33,6 +33,11 @@ class Overlay:
         _draw(self._target, [_closed(self._findings.outline(row)), *(centroid + self._plus)])
         _draw(self._forecast, list(centroid + forecastMove_mm * self._findings.superior + self._cross))
 
+    def hide(self) -> None:
+        """Until the next `show`."""
+        for node in (self._boundary, self._target, self._forecast):
+            _draw(node, [])
+
 
 def _lines(results: Results, key: str, name: str, colour: Colour) -> Any:
     node = results.node(f"view.{key}", "vtkMRMLModelNode", name)

@@ -52,7 +52,7 @@ class Playback:
         self._sequence = shownSequence(results)
         self.browser = self._sequence and browserOf(self._sequence)
         findings = readFindings(results)
-        self._overlay = findings and Overlay(results, findings)
+        self.overlay = findings and Overlay(results, findings)
         self._events = _eventSpans(results)
         self._range = positionRange(self.trace.si_mm)
 
@@ -93,8 +93,8 @@ class Playback:
             moment = Moment(now_s, errors, bool(self._lead.irregular[latest]), *beam)
             move_mm = self._lead.forecast_mm[latest, self.horizons_ms.index(self.horizon_ms)] - self.trace.si_mm[row]
         self._chart.draw(points, (start_s, start_s + scrolling.WINDOW_S), self._range)
-        if self._overlay:
-            self._overlay.show(row, move_mm)
+        if self.overlay:
+            self.overlay.show(row, move_mm)
         self._showFrame(row)
         return moment
 

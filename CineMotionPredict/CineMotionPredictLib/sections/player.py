@@ -10,6 +10,7 @@ from slicer.i18n import tr as _
 from CineMotionPredictLib.scene.playback import Playback
 from CineMotionPredictLib.scene.recording import HIDDEN, TRACE, shownSequence
 from CineMotionPredictLib.sections.section import Section
+from CineMotionPredictLib.views import showInViews
 from rtforesight.slicer_support.section import quiet
 
 _TICK_MS = 15
@@ -71,6 +72,16 @@ class PlayerSection(Section):
 
     def pause(self) -> None:
         self.ui.playButton.checked = False
+
+    def showOtherFrame(self, volume: Any) -> None:
+        """The replay's outlines do not belong on it."""
+        self.pause()
+        if self.playback and self.playback.overlay:
+            self.playback.overlay.hide()
+        showInViews(volume)
+
+    def redraw(self) -> None:
+        self._show(self.ui.timeSlider.value)
 
     def _openingRow(self, playback: Playback) -> int:
         """Where a reopened scene stood, or else the end, where the chart is full and the errors are final."""

@@ -61,7 +61,7 @@ class StudySection(Section):
         }
 
     def _train(self) -> None:
-        if out := askSavePath(_("Save the trained models"), "models.npz", _("Model files (*.npz)")):
+        if self._cohort and (out := askSavePath(_("Save the trained models"), "models.npz", _("Model files (*.npz)"))):
             makeJob = partial(self.logic.trainJob, self._cohort, out, budget_s=60 * self.ui.budgetBox.value)
             self.panel.start(makeJob, self._showTrained, **self._settings())
 
@@ -72,7 +72,7 @@ class StudySection(Section):
         self.panel.status.inform(message, self.logic.notices)
 
     def _evaluate(self) -> None:
-        if out := askFolder(_("Choose a folder for the results and the report")):
+        if self._cohort and (out := askFolder(_("Choose a folder for the results and the report"))):
             settings = self._settings() | {"model_file": typedPath(self.ui.studyModelEdit.currentPath)}
             # A window's centre is a position in one recording, and means nothing in another.
             rule = replace(self.panel.gating.rule(), centre_mm=None)

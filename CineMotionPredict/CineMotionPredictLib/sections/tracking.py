@@ -10,7 +10,6 @@ from CineMotionPredictLib.scene.sequences import browserOf, ensureBrowser, volum
 from CineMotionPredictLib.scene.targets import BOX
 from CineMotionPredictLib.sections.placing import startPlacing
 from CineMotionPredictLib.sections.section import Section
-from CineMotionPredictLib.views import showInViews
 from rtforesight.common.errors import InputError
 
 
@@ -33,10 +32,9 @@ class TrackingSection(Section):
         if not (sequence.GetNumberOfDataNodes() and sequence.GetNthDataNode(0).IsA("vtkMRMLScalarVolumeNode")):
             raise InputError(_("{name} is not a sequence of images.").format(name=sequence.GetName()))
         ensureBrowser(self.results, sequence)
-        self.panel.player.pause()
         browserOf(sequence).SetSelectedItemNumber(0)
         slicer.modules.sequences.showSequenceBrowser(browserOf(sequence))
-        showInViews(volume := volumeOf(sequence))
+        self.panel.player.showOtherFrame(volume := volumeOf(sequence))
         return volume
 
     def _onChosen(self, node: Any) -> None:

@@ -9,7 +9,6 @@ from slicer.i18n import tr as _
 from CineMotionPredictLib.scene.preview import PREVIEW
 from CineMotionPredictLib.sections.placing import startPlacing
 from CineMotionPredictLib.sections.section import Section
-from CineMotionPredictLib.views import showInViews
 
 RULER, PICKER = "preview.ruler", "preview.picker"
 
@@ -51,7 +50,7 @@ class VideoSection(Section):
         for box, proposal in zip(self._boxes.values(), proposed, strict=True):
             for colour in found:
                 _offer(box, colour, select=colour == proposal)
-        showInViews(volume)
+        self.panel.player.showOtherFrame(volume)
         self.panel.status.inform(_("Check the colours. Type the scale, or draw a ruler and give its true length."))
 
     def _drawRuler(self) -> None:
