@@ -6,6 +6,7 @@ slicer = pytest.importorskip("slicer")
 from CineMotionPredictLib.scene.live import Follower  # noqa: E402
 
 from rtforesight import InputError, motion  # noqa: E402
+from rtforesight.slicer_support.charts import numberColumns  # noqa: E402
 
 TRACE = motion.simulate_breathing(seed=1, duration_s=40, rate_hz=8)
 
@@ -26,10 +27,10 @@ def move(node, position):
         slicer.util.updateMarkupsControlPointsFromArray(node, np.array([position]))
 
 
-def followed(logic, source):
+def followed(logic, source, samples=None):
     clock = Clock()
     follower = Follower(logic.results, source, "default", "default", 500, clock)
-    for clock.now_s, si_mm in zip(TRACE.time_s, TRACE.si_mm, strict=True):
+    for clock.now_s, si_mm in zip(TRACE.time_s[:samples], TRACE.si_mm[:samples], strict=True):
         move(source, (5, 6, si_mm))
     return follower, clock
 
@@ -89,3 +90,9 @@ def test_a_list_of_several_points_is_refused(logic, scene):
     slicer.util.updateMarkupsControlPointsFromArray(points, np.eye(3))
     with pytest.raises(InputError, match="several points"):
         logic.follow(points)
+
+
+def test_the_chart_shows_no_forecast_from_before_the_first_was_published(logic, scene):
+    followed(logic, scene.AddNewNodeByClass("vtkMRMLLinearTransformNode"), samples=6)[0].tick()
+    drawn = numberColumns(logic.results.find("live.chart.values"))
+    assert drawn["default x"][np.isfinite(drawn["default y"])].tolist() == [TRACE.time_s[5] + 0.5]

@@ -4,6 +4,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -105,7 +106,9 @@ class Follower:
         while self._forecaster and self._opening:
             time_s, si_mm = self._opening.popleft()
             self.latest = self._forecaster.update(time_s, si_mm)
-            self._recent.append((si_mm, self.latest))
+            # The samples that gave the rate had no forecast at the time, so the chart shows none.
+            unmade: dict[str, Any] = dict.fromkeys(("si_mm", "low_mm", "high_mm") if self._opening else (), (math.nan,))
+            self._recent.append((si_mm, replace(self.latest, **unmade)))
         if self.latest:
             self._publish(pose, self.latest)
 
