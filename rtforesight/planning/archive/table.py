@@ -70,9 +70,8 @@ class PlanTable:
             for name in (*_SETTINGS, "extra"):
                 if (cell := getattr(found[plan], name)) != getattr(self.rows[plan], name):
                     self._typed.setdefault(plan, {})[name] = cell
-        self.rows = (
-            found | dict(outcomes) | {plan: replace(outcomes[plan], **cells) for plan, cells in self._typed.items()}
-        )
+        edited = {plan: replace(outcomes[plan], **cells) for plan, cells in self._typed.items()}
+        self.rows = {**found, **outcomes, **edited}
         _write(self.path, self.rows.values())
 
 
