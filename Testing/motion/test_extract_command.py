@@ -75,3 +75,11 @@ def test_the_summary_page_holds_the_breath_holds_and_no_path(cli, tmp_path):
     page = (tmp_path / "page.html").read_text("utf-8")
     assert f"{result['breath_holds'][0]['duration_s']:.2f}" in page
     assert "Planted" not in page
+
+
+def test_a_folder_of_tables_keeps_its_order_past_a_refusal_and_skips_its_own_output(tmp_path):
+    for index in range(60):
+        (tmp_path / f"{index}.csv").write_text("" if index == 7 else f"time_s,si_mm\n0,0\n0.25,{index}\n")
+    for _ in range(2):
+        outcomes = motion.extract_folder(tmp_path, tmp_path / "out")
+        assert [getattr(one, "range_mm", None) for one in outcomes] == [None if i == 7 else i for i in range(60)]

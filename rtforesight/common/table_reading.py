@@ -105,7 +105,7 @@ def read_numbers(path: PathLike) -> tuple[list[str], NDArray[np.float64]] | None
     for after in (mark, mark, b"\n"):
         body = body.replace(mark + after, mark + b"nan" + after)
     try:
-        rows = np.loadtxt(io.BytesIO(body), delimiter=mark, comments=None, ndmin=2)
+        rows = np.loadtxt(io.BytesIO(body), delimiter=mark.decode(), comments=None, ndmin=2)
     except ValueError:
         return None
     return (names, rows.T) if len(rows) == count and np.isfinite(rows[:, 0]).all() else None

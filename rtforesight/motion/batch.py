@@ -13,9 +13,11 @@ from rtforesight.common.files import PathLike, check_replaceable
 from rtforesight.common.progress import Progress, silent
 from rtforesight.common.workers import on_all_cores
 from rtforesight.motion.extraction import analyse
-from rtforesight.motion.io.kinds import recordings_in
+from rtforesight.motion.io.kinds import TABLE_SUFFIXES, recordings_in
 from rtforesight.motion.io.trace_writing import SIGNATURE, write_trace
 from rtforesight.motion.settings import Settings
+
+_TABLES_AT_ONCE = 50  # One table is less work than handing it to another process.
 
 
 @dataclass(frozen=True)
@@ -92,10 +94,12 @@ def extract_folder(
         sources = [source for source in sources if not source.is_relative_to(written)] or sources
     jobs = list(zip(sources, _output_names(root, sources), strict=True))
     outcomes: dict[Path, Extracted | Refused] = {}
-    work = partial(_extract_one, Path(out), Path(pictures) if pictures else None, settings)
+    work = partial(_extract_each, Path(out), Path(pictures) if pictures else None, settings)
     progress(0, "Extracting")
-    for (source, _), outcome in on_all_cores(work, jobs):
-        outcomes[source] = Refused(source, outcome) if isinstance(outcome, InputError) else outcome
+    size = _TABLES_AT_ONCE if sources[0].suffix.lower() in TABLE_SUFFIXES and not pictures else 1
+    for share, done in on_all_cores(work, [jobs[start : start + size] for start in range(0, len(jobs), size)]):
+        results = [Refused(source, done) for source, _ in share] if isinstance(done, InputError) else done
+        outcomes |= {result.source: result for result in results}
         progress(len(outcomes) / len(jobs), f"Extracted {len(outcomes)} of {len(jobs)}")
     return [outcomes[source] for source in sources]
 
@@ -110,6 +114,14 @@ def _output_names(root: Path, sources: list[Path]) -> list[str]:
     return [name if uses[name.casefold()] == 1 else str(full) for name, full in zip(short, whole, strict=True)]
 
 
-def _extract_one(out: Path, pictures: Path | None, settings: dict[str, Any], job: tuple[Path, str]) -> Extracted:
-    source, name = job
-    return extract_to_file(source, out / f"{name}.csv", picture=pictures and pictures / f"{name}.png", **settings)
+def _extract_each(
+    out: Path, pictures: Path | None, settings: dict[str, Any], jobs: list[tuple[Path, str]]
+) -> list[Extracted | Refused]:
+    outcomes: list[Extracted | Refused] = []
+    for source, name in jobs:
+        picture = pictures and pictures / f"{name}.png"
+        try:
+            outcomes.append(extract_to_file(source, out / f"{name}.csv", picture=picture, **settings))
+        except InputError as error:
+            outcomes.append(Refused(source, error))
+    return outcomes

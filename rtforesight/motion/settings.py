@@ -27,7 +27,7 @@ class Settings:
     mm_per_pixel: float | None = None
     rate_hz: float | None = None
     target_colour: str | None = None
-    """A name such as "green", or "#00ff00"."""
+    """A name such as "green" or "white", or "#00ff00"."""
     boundary_colour: str | None = None
     """As `target_colour`, or "none"."""
     mask: PathLike | NDArray[Any] | None = None

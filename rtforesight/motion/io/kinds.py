@@ -19,7 +19,7 @@ _SIGNATURES = {
 }
 STACKS = ("nrrd", "metaimage", "nifti")
 _ONE_FRAME_EACH = ("dicom", "unity", "picture")
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".vxp")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".vxp")
 _VIDEO_SUFFIXES = (".ogv", ".mp4", ".avi", ".mkv", ".mov")
 _IMAGE_SUFFIXES = (*_VIDEO_SUFFIXES, ".dcm", ".ima", ".mha", ".mhd", ".nrrd", ".nii", ".gz", ".bin")
 
@@ -79,7 +79,7 @@ def recordings_in(folder: Path, without: Path | None = None) -> list[Path]:
             folders.clear()
             continue
         for path in (here / name for name in file_names(here)):
-            if path.suffix.lower() in _TABLE_SUFFIXES:
+            if path.suffix.lower() in TABLE_SUFFIXES:
                 tables.append(path)
             elif path.suffix.lower() in _IMAGE_SUFFIXES or file_format(path) in ("video", *STACKS):
                 images.append(path)

@@ -85,7 +85,8 @@ class Column:
     def values(self) -> Floats:
         """NaN where a cell is empty or says that it has no value. Clock times become seconds since the first."""
         try:
-            values = np.array([cell or "nan" for cell in self.cells] if self.numbers is None else self.numbers, float)
+            texts = [cell.replace(",", ".") or "nan" for cell in self.cells]
+            values = np.array(texts if self.numbers is None else self.numbers, float)
         except ValueError:
             values = np.array([self._value(cell, line) for cell, line in zip(self.cells, self.lines, strict=True)])
         values[np.abs(values) > 1e19] = np.nan  # Instruments write infinity or the largest float for no value.

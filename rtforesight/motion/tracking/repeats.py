@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rtforesight.motion.cine import Pixels
 from rtforesight.motion.trace import Floats, runs
 
-_BLOCKS_PER_SIDE, _BLOCK_PX = 16, 8
+_BANDS, _BLOCK_PX = 4, 8
 _STILL_PX = 0.4
 _LEAST_NOISE, _LEAST_NOISE_SHARE = 0.4, 0.55
 
@@ -30,7 +30,7 @@ class Repeats(NamedTuple):
 class Changes:
     """How much each frame differs from the one before, in grey levels.
 
-    Compression keeps the mean of a block best, so that is what is compared.
+    Compression keeps the mean of a block best, so a few bands of blocks are compared.
     """
 
     def __init__(self) -> None:
@@ -38,11 +38,10 @@ class Changes:
         self._last: Pixels | None = None
 
     def see(self, pixels: Pixels) -> None:
-        rows, columns = (side // _BLOCK_PX for side in pixels.shape[:2])
-        blocks = pixels[: rows * _BLOCK_PX, : columns * _BLOCK_PX].reshape(rows, _BLOCK_PX, columns, -1)
-        some = blocks[:: max(1, rows // _BLOCKS_PER_SIDE), :, :: max(1, columns // _BLOCKS_PER_SIDE)]
-        green = cv2.extractChannel(some.reshape(len(some) * _BLOCK_PX, -1, 3), 1)
-        sample = cv2.resize(green, (some.shape[2], len(some)), interpolation=cv2.INTER_AREA)
+        rows, columns = (max(1, side // _BLOCK_PX) for side in pixels.shape[:2])
+        tops = ((band + 1) * rows // (_BANDS + 1) * _BLOCK_PX for band in range(_BANDS))
+        bands = cv2.vconcat([pixels[top : top + _BLOCK_PX, : columns * _BLOCK_PX] for top in tops])
+        sample = cv2.resize(cv2.extractChannel(bands, 1), (columns, _BANDS), interpolation=cv2.INTER_AREA)
         self._values.append(np.inf if self._last is None else cv2.norm(sample, self._last, cv2.NORM_L1) / sample.size)
         self._last = sample
 
