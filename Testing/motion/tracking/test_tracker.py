@@ -152,7 +152,7 @@ def test_a_target_with_a_twin_beside_it_is_a_gap():
 
 def test_the_liver_is_kept_through_a_deep_breath_that_changes_its_look(real_data):
     frames = liver_frames(real_data, "JY02.seq.nrrd")[:320]
-    cine = motion.Cine.from_arrays(frames, np.arange(320) / 6, motion.Plane.upright(1.818))
+    cine = motion.Cine.from_arrays(frames, np.arange(320) / 6, motion.Plane.upright(20 / 11))
     liver_mm = motion.extract(next(real_data.rglob("JY02__vessels.csv"))).si_mm[:320]
     np.testing.assert_allclose(motion.extract(cine, box=LIVER_BOXES["JY02.seq.nrrd"]).si_mm, liver_mm, atol=3)
 

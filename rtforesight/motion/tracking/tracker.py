@@ -16,8 +16,8 @@ _STEP_MM = 20.0
 _RANGE_MM = 50.0
 _LEAST_CONFIDENCE, _EXPECTED = 0.45, 0.85
 _SLACK_NEAR, _SLACK_FAR = 0.27, 0.1
-_JUMP_MM = 10.0
-_SURE_LEAD = 3.5
+_JUMP_MM = 5.0
+_SURE_LEAD = 5
 
 
 class Position(NamedTuple):
@@ -70,7 +70,7 @@ class Tracker:
         expected = [self._last] if self._step is None else [self._last, self._last + self._step]
         jump = min(math.dist(match.centre_px, place) for place in expected) * self._pixel_mm / _JUMP_MM
         drop = max(0, log_misfit_ratio(match.correlation, latest))
-        stands_out = match.lead >= min(1 + (self._step is None) + jump + drop, _SURE_LEAD)
+        stands_out = match.lead >= min(1 + jump + 2 * (drop + (self._step is None)), _SURE_LEAD)
         return stands_out and match.correlation >= max(_LEAST_CONFIDENCE, usual - slack)
 
 
