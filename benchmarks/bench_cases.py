@@ -130,16 +130,19 @@ def _functions(case: Case, folder: Path) -> Iterator[tuple[str, tuple[float, flo
         yield from ((what, (seconds(work, repeats=2), floor)) for what, work in table.items())
 
 
+def write_archive(folder: Path, patients: int) -> None:
+    """One generated patient with no CT, under many IDs and with the target a little apart."""
+    case = replace(planning.generate_case(1), ct_source=None)
+    for number in range(patients):
+        moved = replace(case.target.grid, origin_mm=case.target.grid.origin_mm + number / 10)
+        structures = {**case.structures, case.target_name: replace(case.target, grid=moved)}
+        write_case(replace(case, structures=structures), folder / str(number), patient_id=f"P{number}")
+
+
 def _archives(scratch: Path) -> Iterator[Ratio]:
-    case, imports_s = planning.generate_case(1), {}
+    imports_s = {}
     for count in (4, 40):
-        folder = scratch / f"archive{count}"
-        for number in range(count):
-            moved = replace(case.target.grid, origin_mm=case.target.grid.origin_mm + number / 10)
-            structures = {**case.structures, case.target_name: replace(case.target, grid=moved)}
-            write_case(
-                replace(case, structures=structures, ct_source=None), folder / str(number), patient_id=f"P{number}"
-            )
+        write_archive(folder := scratch / f"archive{count}", count)
         floor = process_seconds(sys.executable, "-c", _PARSE_ALL, folder, repeats=1)
         imports_s[count] = command_seconds("planning", "import", scratch / f"{count}.sqlite", folder, repeats=1)
         what = f"`planning import` (`import_archive`) of {count} patients (synthetic, no CT)"

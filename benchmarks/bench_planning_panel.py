@@ -9,9 +9,9 @@ by dose make several plans by the path of Plan these beams, which alone is timed
 
 import shutil
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
+from benchmarks.bench_cases import write_archive
 from benchmarks.bench_dose import filled_review, large_case
 from benchmarks.bench_suggestion import cloned
 from benchmarks.in_slicer import measured_in_slicer
@@ -42,16 +42,10 @@ def measure(scratch: Path, data: Path) -> Iterator[Ratio | Growth]:
 
 
 def write_inputs(scratch: Path) -> None:
-    treated = replace(planning.generate_case(1), ct_source=None)
     for folder, patients in ((scratch / "small", 4), (scratch / "large", 40)):
         folder.mkdir()
         filled_review(folder, 5 * patients)
-        for number in range(patients):
-            grid = replace(treated.target.grid, origin_mm=treated.target.grid.origin_mm + number / 10)
-            structures = {**treated.structures, treated.target_name: replace(treated.target, grid=grid)}
-            planning.write_case(
-                replace(treated, structures=structures), folder / "archive" / str(number), patient_id=f"P{number}"
-            )
+        write_archive(folder / "archive", patients)
     planning.write_case(planning.sample_case(), scratch / "small" / "case")
     shutil.copy(BUILT_IN, scratch / "small" / "library.sqlite")
     large_case(scratch / "large" / "case")

@@ -6,7 +6,7 @@ import numpy as np
 import slicer
 
 from GAMBASPlanningLib.logic.workup import Workup
-from GAMBASPlanningLib.scene.patient_nodes import PatientNodes
+from GAMBASPlanningLib.scene.patient_nodes import PatientNodes, importedSegmentations
 from GAMBASPlanningLib.scene.shown_dose import ShownDose
 from rtforesight.planning.grid import Floats
 from rtforesight.slicer_support.coordinates import rasFromLps
@@ -20,10 +20,7 @@ _CAMERA_RADII, _CAMERA_RISE = 4.2, 0.45
 
 def showPatient(patient: PatientNodes, previous: Any = None) -> None:
     """Alone: two patients' outlines in one view cannot be told apart. `previous` is the last one's segmentation."""
-    others = [
-        node for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode") if node is not patient.segmentation
-    ]
-    others = [node for node in others if node is previous or PatientNodes(node).origin.centres_mm]
+    others = {*importedSegmentations(slicer.mrmlScene), previous} - {None, patient.segmentation}
     for node in others:
         node.SetDisplayVisibility(False)
     patient.segmentation.SetDisplayVisibility(True)

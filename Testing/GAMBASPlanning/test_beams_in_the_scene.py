@@ -151,10 +151,10 @@ def test_beams_are_credited_to_whom_they_came_from(workup, logic, sample):
     assert updated.description == "Beams as given"
 
 
-def test_labels_of_beams_that_line_up_in_a_slice_lie_apart(workup, logic):
-    workup.useBeams(workup.ownBeams("20/0, 25/0"))
-    places = slicer.util.arrayFromMarkupsControlPoints(logic.results.find("labels"))
-    assert abs(places[0, 1] - places[1, 1]) >= 14
+def test_labels_of_opposed_beams_are_a_line_apart_in_the_view_that_they_point_into(workup, logic):
+    workup.useBeams(workup.ownBeams("90/0, 270/0"))
+    left, right = slicer.util.arrayFromMarkupsControlPoints(logic.results.find("labels"))
+    assert 10 < abs(left[2] - right[2]) < 15
 
 
 def test_an_import_removes_nothing_while_it_can_be_cancelled(workup, logic, loaded):

@@ -44,6 +44,7 @@ class PlanningDose(PlanningCase):
         self.assertTrue({"PTV %", "PTV low %", "PTV high %"} <= set(columns))
         self.assertTrue(washOn())
         self.screenshot("planning-dose")
+        self.waitUntil(lambda: ui.doseLabel.y >= ui.goalTable.y + ui.goalTable.height, timeout_s=20)
 
         ui.fractionsSpin.value = 5
         self.assertTrue(ui.staleDoseLabel.visible)

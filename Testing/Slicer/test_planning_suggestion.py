@@ -7,6 +7,7 @@ import numpy as np
 import qt
 import slicer
 from planning_case import FLIP, PlanningCase
+from watching import takeLoggedErrors
 
 from rtforesight import planning
 from rtforesight.planning.synthetic.cases import sample_case
@@ -96,6 +97,15 @@ class PlanningWorkflow(PlanningCase):
         self.suggest()
         self.assertShows(engineSuggestion(planning.read_case(path)))
         self.screenshot("real-eclipse")
+
+    def test_a_scene_with_ours_and_the_users_segmentation_closes_without_errors(self):
+        original = self.realData("planning/slicerrt-ent-phantom")
+        self.click(self.ui.sampleButton)
+        slicer.util.loadSegmentation(
+            str(shutil.copytree(original, self.folder / "a") / "EclipseEnt_Structures.seg.vtm")
+        )
+        slicer.mrmlScene.Clear()
+        self.assertEqual(takeLoggedErrors(), [])
 
 
 class PlanningChoices(PlanningCase):

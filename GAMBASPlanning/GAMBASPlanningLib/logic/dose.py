@@ -85,7 +85,9 @@ class DoseLogic:
         """Adds this patient to a blinded review, and gives the name of their folder in it."""
         workup = self._requireSuggestion()
         own = workup.ownBeams(ownBeams) if ownBeams else None
-        options = _located(prescription, settings) | {"out": absolute(folder), "key": absolute(key), "own": own}
+        options: dict[str, Any] = dict(
+            _located(prescription, settings), out=absolute(folder), key=absolute(key), own=own
+        )
         work = partial(dosing.exportReview, workup.readPatient(), workup.query, **options)
         return PatientJob(
             "Planning A, B and C", work, inputs=[workup.patient.segmentation], needs=(*_NEEDS, *REPORT_NEEDS)

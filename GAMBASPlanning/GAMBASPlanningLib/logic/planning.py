@@ -1,23 +1,21 @@
 """From a patient in the scene to beams on that patient."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 from GAMBASPlanningLib.logic.dose import DoseLogic
 from GAMBASPlanningLib.logic.library import LibraryLogic
 from GAMBASPlanningLib.logic.patient_job import PatientJob
+from GAMBASPlanningLib.logic.patients import PatientsLogic
 from GAMBASPlanningLib.logic.record import Record, recorded
 from GAMBASPlanningLib.logic.workup import NO_PLAN, Workup
 from GAMBASPlanningLib.paths import absolute, libraryPath
 from GAMBASPlanningLib.scene.anatomy_drawing import BLANK, OVERLAY, PATIENT
 from GAMBASPlanningLib.scene.patient_nodes import PatientNodes
-from GAMBASPlanningLib.scene.patient_writing import addPatient, segmentationOf
-from GAMBASPlanningLib.scene.reading import readShapes
-from GAMBASPlanningLib.work import exports, loading
+from GAMBASPlanningLib.work import exports
 from GAMBASPlanningLib.work.examining import Examination, Query, examine
 from rtforesight.common.errors import InputError
 from rtforesight.common.files import PathLike
@@ -28,46 +26,17 @@ from rtforesight.slicer_support.results import Results
 
 _SAVING_MOVES_MM = 1.0
 
-Steps = Generator[float, None, Any]
-"""Changes to the scene, with pauses in which the window can answer."""
 
-
-class PlanningLogic:
+class PlanningLogic(PatientsLogic):
     """A method that ends in Job only reads the scene. Its job does the work: call `run()` on it."""
 
     def __init__(self, scene: Any) -> None:
-        self.scene = scene
-        self.nameMap: PathLike | None = None
+        super().__init__(scene, self._clearInSteps)
         self.onChange: Callable[[], None] = lambda: None
         self.results = Results(scene, "GAMBASPlanning.suggestion", "GAMBAS beams")
         self.library = LibraryLogic(self.patient)
         self.dose = DoseLogic(scene, self.requireWorkup)
         self._workup: Workup | None = None
-
-    def patient(self, segmentation: Any) -> PatientNodes:
-        """Its CT, position and roles, which can be set."""
-        return PatientNodes(segmentation, self.nameMap)
-
-    def sampleJob(self) -> Job:
-        """Gives the segmentation of a generated patient, in place of any earlier sample."""
-        results = Results(self.scene, "GAMBASPlanning.sample", "Sample patient (synthetic)")
-        return Job("Making the sample", partial(loading.loadSample), partial(self._writePatient, results, "Sample"))
-
-    def importJob(self, folder: PathLike, **choices: Any) -> Job:
-        """Gives a new segmentation. `choices` are patient, structure_set, plan, ct and position."""
-
-        def finish(loaded: loading.Loaded) -> Any:
-            places = ((n, Results(self.scene, f"GAMBASPlanning.patient{n}", f"Patient {n}")) for n in count(1))
-            number, results = next((n, results) for n, results in places if not results.keys())
-            return self._writePatient(results, f"Patient {number}", loaded)
-
-        return Job("Reading the folder", partial(loading.loadFolder, Path(folder).absolute(), **choices), finish)
-
-    def linkJob(self, segmentation: Any, folder: PathLike, **choices: Any) -> Job:
-        """Gives a segmentation that came by another way the plan, position and identity that its DICOM holds."""
-        patient = self.patient(segmentation)
-        work = partial(loading.originIn, Path(folder).absolute(), readShapes(segmentation), **choices)
-        return Job("Reading the folder", work, partial(setattr, patient, "origin"), [segmentation])
 
     def suggestionJob(
         self,
@@ -157,19 +126,12 @@ class PlanningLogic:
 
     def clear(self) -> None:
         """Removes the beams, the overlay and the dose."""
-        self._workup = None
-        self.results.remove()
-        self.dose.shown.clear()
+        list(self._clearInSteps())
 
-    def _writePatient(self, results: Results, name: str, loaded: loading.Loaded) -> Steps:
-        """Nothing is removed while the job can still be cancelled."""
-        node = yield from segmentationOf(name, loaded)
+    def _clearInSteps(self) -> Iterator[float]:
         self._workup = None
         yield from self.dose.shown.clearInSteps()
         yield from self.results.removeInSteps()
-        yield from results.removeInSteps()
-        yield from addPatient(results, name, node, loaded)
-        return node
 
     def _examinationJob(
         self,
@@ -182,7 +144,7 @@ class PlanningLogic:
         work = partial(examine, patient.read(), query, mustSuggest=not isUpdate)
         signature, patientNow = patient.signature(), partial(self.patient, patient.segmentation)
 
-        def finish(examination: Examination) -> Steps:
+        def finish(examination: Examination) -> Generator[float, None, Workup]:
             if not isUpdate:
                 yield from self.dose.shown.clearInSteps()
             self._workup = None

@@ -24,7 +24,8 @@ class Record:
     @classmethod
     def parse(cls, text: str) -> Self:
         fields = fieldsOf(text)
-        return cls(**fields | {"query": Query(**fields["query"]), "beams": beamsOf(fields["beams"])})
+        fields.update(query=Query(**fields["query"]), beams=beamsOf(fields["beams"]))
+        return cls(**fields)
 
     def write(self, results: Results, segmentation: Any) -> None:
         node = results.node(_KEY, "vtkMRMLScriptedModuleNode", "GAMBAS beams")

@@ -1,6 +1,7 @@
 """Beams as labelled arrows that end at the isocentre, and one beam's field."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -22,22 +23,16 @@ from rtforesight.slicer_support.results import Results
 
 ARROWS, LABELS, FIELD = "beam.", "labels", "field"
 _BEYOND_SKIN_MM, _SHORTEST_MM, _USUAL_DEPTH_MM = 25.0, 95.0, 90.0
-_LONGER_MM = np.arange(0, 61, 15)
 # A label's width and height when the head fills a view, and the RAS axes across and up in each of the three views.
-_LABEL_MM, _SLICE_AXES = np.array([72, 14]), [[0, 1], [0, 2], [1, 2]]
+_LABEL_MM, _SLICE_AXES = np.array([72, 12]), [[0, 1], [0, 2], [1, 2]]
+_LABEL_SHIFTS = sorted(product([0], *2 * [(0, 1, -1, 2, -2)]), key=np.linalg.norm)
 _SHAFT_MM, _TIP_MM, _TIP_LENGTH_MM = 1.3, 4.0, 14.0
 
 
 def startsOf(beams: Sequence[Beam], checks: BeamChecks) -> Floats:
-    """Where each arrow starts, in RAS: outside the head, and further if its label would cover another in a slice."""
-    starts = np.empty((0, 3))
-    for beam, check in zip(beams, checks.beams, strict=True):
-        lengths_mm = max((check.depth_mm or _USUAL_DEPTH_MM) + _BEYOND_SKIN_MM, _SHORTEST_MM) + _LONGER_MM
-        places = rasFromLps(beam.isocenter_lps_mm + np.outer(lengths_mm, beam.source_direction_lps))
-        apart_mm = np.abs(places[:, None] - starts)[..., _SLICE_AXES]
-        covered = (_LABEL_MM - apart_mm).clip(0).prod(axis=-1).sum(axis=(1, 2))
-        starts = np.vstack([starts, places[covered.argmin()]])
-    return starts
+    """Where each arrow starts, in RAS: outside the head, however deep the target lies."""
+    lengths_mm = [max((check.depth_mm or _USUAL_DEPTH_MM) + _BEYOND_SKIN_MM, _SHORTEST_MM) for check in checks.beams]
+    return np.array([(_frame(beam) @ (-mm, 0, 0, 1))[:3] for beam, mm in zip(beams, lengths_mm, strict=True)])
 
 
 def drawBeams(results: Results, beams: Sequence[Beam], starts: Floats) -> None:
@@ -113,13 +108,24 @@ def _arrow(beam: Beam, start: Floats) -> Any:
     return shaded.GetOutput()
 
 
+def _labelPlaces(starts: Floats) -> Floats:
+    """Each at its arrow's start, or a line or two away if it would cover another in a slice."""
+    placed = starts[:0]
+    for start in starts:
+        places = start + _LABEL_MM[1] * np.array(_LABEL_SHIFTS)
+        apart_mm = np.abs(places[:, None] - placed)[..., _SLICE_AXES].round(3)
+        covered = (_LABEL_MM - apart_mm).clip(0).prod(axis=-1).sum(axis=(1, 2))
+        placed = np.vstack([placed, places[covered.argmin()]])
+    return placed
+
+
 def _drawLabels(results: Results, beams: Sequence[Beam], starts: Floats) -> None:
     isNew = results.find(LABELS) is None
     labels = results.node(LABELS, "vtkMRMLMarkupsFiducialNode", "Beam labels")
     with slicer.util.NodeModify(labels):
         while labels.GetNumberOfControlPoints() > len(beams):
             labels.RemoveNthControlPoint(labels.GetNumberOfControlPoints() - 1)
-        for index, (beam, start) in enumerate(zip(beams, starts.tolist(), strict=True)):
+        for index, (beam, start) in enumerate(zip(beams, _labelPlaces(starts).tolist(), strict=True)):
             if index == labels.GetNumberOfControlPoints():
                 labels.AddControlPoint(start)
             labels.SetNthControlPointPosition(index, *start)

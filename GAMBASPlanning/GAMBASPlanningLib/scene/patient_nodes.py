@@ -148,6 +148,11 @@ class PatientNodes:
         return {segmentation.GetNthSegmentID(index): name for index, name in enumerate(self.names)}
 
 
+def importedSegmentations(scene: Any) -> list[Any]:
+    """Those that are known to be a patient's: imported, linked or the sample."""
+    return [node for node in scene.GetNodesByClass("vtkMRMLSegmentationNode") if node.GetAttribute(_ORIGIN)]
+
+
 @lru_cache(1)
 def _readNameMap(path: str | None, written: int | None) -> dict[str, str]:
     return overrides(path)

@@ -60,7 +60,7 @@ class DoseSection(PlanningSection):
         ui.autoplanButton.enabled = ui.checkPlanButton.enabled = usable
         ui.comparePlansButton.enabled = usable and bool(workup and workup.suggestion)
         ui.saveDoseButton.enabled = ui.planBox.enabled = usable and outcome is not None
-        volume = workup and self.logic.dose.shown.volumeNode
+        volume: Any = self.logic.dose.shown.volumeNode if workup else None
         ui.doseResult.visible = volume is not None
         ui.staleDoseLabel.visible = bool(volume) and volume.GetAttribute(_ASKED) not in (None, self._asked)
         state = volume and (volume.GetImageData().GetMTime(), self.logic.dose.shown.washOn, outcome)

@@ -21,7 +21,7 @@ class LibrarySection(PlanningSection):
         self.on(ui.newLibraryButton, self.onNew)
         self.on(ui.listButton, self.onList)
         self.on(ui.searchEdit, self.onList, "returnPressed()")
-        self.on(ui.searchEdit, lambda text: text or self.onList(), "textEdited(QString)")
+        self.on(ui.searchEdit, lambda text: None if text else self.onList(), "textEdited(QString)")
         self.on(ui.libraryTable, self.refresh, "itemSelectionChanged()")
         self.on(ui.annotateButton, self.onAnnotate)
         self.on(ui.removePatientButton, self.onRemove)

@@ -82,7 +82,7 @@ class ManyPatientsSection(PlanningSection):
 
     def onSaveEvaluation(self) -> None:
         if path := askSavePath(_("Save the evaluation"), "evaluation.html", "HTML (*.html)"):
-            job = partial(self.logic.library.saveEvaluationJob, *self._evaluations.values(), path)
+            job = partial(self.logic.library.saveEvaluationJob, next(iter(self._evaluations.values())), path)
             self.panel.start(job, lambda result: self.panel.status.inform(_("Wrote {path}.").format(path=path)))
 
     def onTabulate(self, library: str | None, defaultName: str) -> None:

@@ -8,6 +8,7 @@ from GAMBASPlanningLib.logic.workup import Workup
 from GAMBASPlanningLib.paths import libraryPath
 from GAMBASPlanningLib.scene.anatomy_drawing import OVERLAY, PATIENT
 from GAMBASPlanningLib.scene.beam_drawing import ARROWS, FIELD, LABELS
+from GAMBASPlanningLib.scene.patient_nodes import importedSegmentations
 from GAMBASPlanningLib.sections.section import PlanningSection
 from GAMBASPlanningLib.work.dosing import CLINICAL
 
@@ -20,9 +21,12 @@ class UpdatingSection(PlanningSection):
         self._takenUp = ""
         self._latest: Workup | None = None
         self._visible: object = None
-        # Slicer logs errors when it closes a scene that has several segmentations.
+        self._left = False
+        # Slicer logs errors when it closes a scene that has several segmentations, so ours leave first.
         if self.logic.scene.IsClosing():
             self.logic.clear()
+            for node in importedSegmentations(self.logic.scene):
+                self.logic.scene.RemoveNode(node)
 
     def refresh(self) -> None:
         ui, logic = self.ui, self.logic
@@ -44,7 +48,10 @@ class UpdatingSection(PlanningSection):
             if record != self._takenUp and self.panel.parent.isEntered:
                 self._takenUp = record
                 self.onUpdate()
-        self._showOrHide(shown is self.parameters.segmentation)
+        self._showOrHide(chosen := shown is self.parameters.segmentation)
+        if self._left and self.workup:
+            views.showBeams(self.workup)
+        self._left = bool(shown) and not self.workup and (self._left or not chosen)
 
     def onUpdate(self) -> None:
         self.startOnPatient(lambda: self.logic.updateJob(self.parameters.machine))

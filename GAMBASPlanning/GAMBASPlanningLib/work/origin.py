@@ -52,4 +52,5 @@ class Origin:
         values = fieldsOf(text)
         if plan := values["plan"]:
             values["plan"] = Plan(**plan | {"beams": beamsOf(plan["beams"])})
-        return cls(**values | {"warnings": tuple(Notice(**notice) for notice in values["warnings"])})
+        values["warnings"] = tuple(Notice(**notice) for notice in values["warnings"])
+        return cls(**values)
