@@ -11,6 +11,7 @@ import pytest
 import SimpleITK as sitk
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 from benchmarks.cine_formats import dicom_frame, enhanced_dicom, sagittal_image, save_dicom, write_trackrad
 from benchmarks.cine_inputs import LIVER_BOXES
@@ -338,3 +339,11 @@ def test_an_unfinished_copy_is_refused_without_reading_its_zeros(tmp_path, name)
     os.truncate(path, 10**8)
     with pytest.raises(InputError, match="cut short or damaged"):
         motion.extract(path, mask=MASK)
+
+
+@pytest.mark.parametrize("side", [5000, 14000])
+def test_a_huge_picture_is_refused_before_it_is_unpacked(tmp_path, monkeypatch, side):
+    Image.new("1", (side, side)).save(tmp_path / "frame1.png", compress_level=1)
+    monkeypatch.delattr(cv2, "imdecodemulti")
+    with pytest.raises(InputError, match="4096 pixels a side"):
+        motion.open_cine(tmp_path / "frame1.png", mm_per_pixel=1)

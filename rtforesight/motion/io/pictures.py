@@ -1,12 +1,15 @@
 """Ordinary pictures as frames. They hold no times, so their order is that of the numbers in their names."""
 
 import re
+import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from rtforesight.common.errors import InputError
 from rtforesight.motion.cine import MAX_SIDE_PX, Frame, Pixels, Recording
@@ -53,6 +56,7 @@ def _pixels(path: Path) -> Pixels:
     silence_decoders()
     if not 0 < path.stat().st_size <= _LARGEST_BYTES:
         raise InputError(f"{path} is empty, or too large for one frame.")
+    _check_declared_size(path)
     try:
         # From memory, because OpenCV cannot open every Windows path.
         found, pages = cv2.imdecodemulti(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
@@ -63,3 +67,14 @@ def _pixels(path: Path) -> Pixels:
     if len(pages) > 1:
         raise InputError(f"{path} holds several pages. Save them as one file each, or as a .nrrd stack.")
     return pages[0]
+
+
+def _check_declared_size(path: Path) -> None:
+    """A small file can unpack to gigabytes, and OpenCV cannot read a header alone."""
+    too_large = InputError(f"{path} is too large: the limit is {MAX_SIDE_PX} pixels a side.")
+    try:
+        with suppress(OSError, ValueError), warnings.catch_warnings(action="ignore"), Image.open(path) as picture:
+            if max(picture.size) > MAX_SIDE_PX:
+                raise too_large
+    except Image.DecompressionBombError as error:
+        raise too_large from error
