@@ -127,9 +127,7 @@ def _misfit(target: Candidate, boundary: Candidate) -> float:
 def settled(found: Survey, name: str, settings: Settings) -> Candidate:
     """The target, or the question that the user must answer."""
     if not found.candidates:
-        advice = (
-            "If it is white, give that as the target's colour. For raw cine, outline the target with a box or a mask."
-        )
+        advice = "If it is white, name that colour. For raw cine, outline the target with a box or a mask."
         raise InputError(f"{name} shows no coloured outline. {advice}", setting="mask")
     if found.target is None:
         problem = (
