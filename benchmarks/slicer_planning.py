@@ -19,13 +19,14 @@ from rtforesight.common.table_reading import read_rows
 from rtforesight.slicer_support.packages import missingModules
 
 PHANTOM = REAL_DATA / "planning" / "dcpt-head-phantom" / "dcpt-head-phantom.tar.xz"
+ASK = "rtforesight.slicer_support.file_dialogs._ask"
 LIBRARY = planning.Library.open("synthetic")
 
 
 class Timing(PlanningCase):
     def press(self, action, path=None):
         """Seconds until the panel is idle again, and the longest pause in ms. A file dialog gives `path` at once."""
-        with mock.patch("rtforesight.slicer_support.file_dialogs._ask", return_value=path):
+        with mock.patch(ASK, return_value=path):
             whole_s, pause_s = timed(lambda: (action(), slicer.app.processEvents()), lambda: not self.panel.busy)
         return whole_s, 1000 * pause_s
 
@@ -128,10 +129,16 @@ class Timing(PlanningCase):
         self.time("Load sample", case_s, self.ui.sampleButton)
         return self.buttons
 
+    def unwatched(self, *buttons):
+        """Without the timer that looks for pauses, which takes a core from the worker."""
+        for button in buttons:
+            button.click()
+            self.waitUntil(lambda: not self.panel.busy, interval_ms=2)
+
     def loaded(self, case):
         """Both sides start from a patient in memory, and neither waits for pixels."""
         case = replace(case, structures=dict(case.structures), ct_source=case.ct)
-        panel_s = min(self.press(self.ui.suggestButton.click)[0] for _ in range(5))
+        panel_s = seconds(lambda: self.unwatched(self.ui.suggestButton), 5)
         self.assertTrue(self.logic.workup, self.status)
         return panel_s, seconds(lambda: planning.suggest(case, LIBRARY), 5)
 
@@ -139,19 +146,20 @@ class Timing(PlanningCase):
         def once():
             slicer.mrmlScene.Clear()
             self.chooseSyntheticLibrary()
-            return self.press(self.ui.importButton.click, folder)[0] + self.press(self.ui.suggestButton.click)[0]
+            with mock.patch(ASK, return_value=folder):
+                return seconds(lambda: self.unwatched(self.ui.importButton, self.ui.suggestButton), 1)
 
         panel_s = min(once() for _ in range(5))
         return panel_s, seconds(lambda: planning.suggest(planning.read_case(folder), LIBRARY), 5)
 
     def suggestions(self):
         self.press(self.ui.sampleButton.click)
-        found = {"the sample, already loaded": self.loaded(planning.sample_case())}
+        found = {"the sample, once more": self.loaded(planning.sample_case())}
         if PHANTOM.exists():
             with tarfile.open(PHANTOM) as archive:
                 archive.extractall(self.folder, filter="data")
             found["the head phantom, from its folder"] = self.fromFiles(self.folder)
-            found["the head phantom, already loaded"] = self.loaded(planning.read_case(self.folder))
+            found["the head phantom, once more"] = self.loaded(planning.read_case(self.folder))
         return found
 
 

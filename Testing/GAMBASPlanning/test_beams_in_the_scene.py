@@ -139,12 +139,15 @@ def test_a_hardened_transform_and_a_replaced_segment_are_changes(logic, sample):
     assert len({*signatures, patient.signature()}) == 3
 
 
-def test_beams_are_credited_to_whom_they_came_from(workup, logic, sample):
+def test_beams_are_credited_to_whom_they_came_from(workup, logic, sample, case):
     first = f"Beams of {workup.neighbour.label} from a synthetic library"
     workup.turnBeam(0, 33, 44)
     workup.addBeam(1, 2)
     logic.patient(sample).setRole("PTV", "Eye_R")
     updated = logic.updateJob().run()
+    assert middle_of(logic.results.find("anatomy"), "PTV") == pytest.approx(
+        FLIP * case.organs["Eye_R"].centre_mm, abs=2
+    )
     assert updated.neighbour.label != workup.neighbour.label
     assert updated.description == f"{first}, changed"
     updated.useBeams(updated.ownBeams("90/0"))

@@ -31,6 +31,10 @@ class PlanningChanges(PlanningCase):
         self.assertFalse(ui.exportButton.enabled)
         self.click(ui.updateButton)
         self.assertGreaterEqual(min(beam.gantry_deg for beam in self.logic.workup.beamsToDeliver), 180)
+        ui.mapGroup.collapsed = False
+        self.click(self.panel.status.ui.cancelButton)
+        self.click(ui.mapButton)
+        self.assertTrue(self.panel.sections.scoreMap.picture.visible)
 
         (names := self.folder / "noms.csv").write_text("name,role\nBrainstem,none\n")
         with self.dialogs(names):

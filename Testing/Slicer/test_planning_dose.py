@@ -62,7 +62,9 @@ class PlanningDose(PlanningCase):
             self.click(ui.saveDoseButton)
         with self.dialogs(out / "rtdose.dcm"):
             self.click(ui.clinicalDoseButton)
+        ui.toleranceSpin.value = 4
         self.click(ui.checkPlanButton)
+        self.assertAlmostEqual(self.logic.dose.outcome.result.tolerance_gy, 0.04 * 54)
         self.assertEqual(set(self.column(ui.doseTable, 5)), {"similar"})
         self.assertFalse(self.logic.workup.beamNodes()[0].GetDisplayVisibility())
         self.screenshot("planning-check")
@@ -127,4 +129,7 @@ class PlanningDose(PlanningCase):
         sheet.write_text("\n".join(map(",".join, [header, *filled])))
         self.click(ui.scoreReviewButton)
         self.assertEqual(self.column(ui.reviewTable, 2), ["1", "1", "1"])
+        acceptance = ui.reviewTable.horizontalHeaderItem(1).text()
+        self.choose(ui.reviewBox, ui.reviewBox.itemText(1))
+        self.assertNotEqual(ui.reviewTable.horizontalHeaderItem(1).text(), acceptance)
         self.screenshot("planning-review")

@@ -87,6 +87,9 @@ class PlanningWorkflow(PlanningCase):
         self.newLibrary()
         self.click(self.ui.addPatientButton)
         self.assertIn("Admit verification", self.status)
+        self.click(self.ui.anyPlanCheck)
+        self.click(self.ui.addPatientButton)
+        self.assertIn("Added as", self.status)
 
     def test_real_eclipse_contours(self):
         original = self.realData("planning/slicerrt-ent-phantom")

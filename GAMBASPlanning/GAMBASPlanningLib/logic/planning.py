@@ -141,13 +141,17 @@ class PlanningLogic(PatientsLogic):
         placeBeams: Callable[[Workup], None],
         isUpdate: bool = False,
     ) -> Job:
-        work = partial(examine, patient.read(), query, mustSuggest=not isUpdate)
+        last = self.workup
+        unchanged = last and last.patient.segmentation is patient.segmentation and not last.outdated
+        meshes = last.examination.meshesByRole if last and unchanged else {}
+        work = partial(examine, patient.read(), query, mustSuggest=not isUpdate, withMeshes=not meshes)
         signature, patientNow = patient.signature(), partial(self.patient, patient.segmentation)
 
         def finish(examination: Examination) -> Generator[float, None, Workup]:
             if not isUpdate:
                 yield from self.dose.shown.clearInSteps()
             self._workup = None
+            examination = replace(examination, meshesByRole=meshes or examination.meshesByRole)
             workup = Workup(self.results, patientNow, signature, query, examination, self._beamsChanged)
             workup.drawPatient()
             yield 1

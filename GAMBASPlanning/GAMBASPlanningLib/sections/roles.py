@@ -33,6 +33,7 @@ class RolesSection(PlanningSection):
 
     def forget(self) -> None:
         self._shown: Hashable = None
+        self._names: list[str] | None = None
 
     def refresh(self) -> None:
         ui, segmentation = self.ui, self.parameters.segmentation
@@ -90,6 +91,8 @@ class RolesSection(PlanningSection):
     def _showRoles(self, names: list[str], roles: dict[str, str], title: str) -> None:
         self.ui.rolesGroup.title = title.replace("&", "&&")
         for role, box in self._boxes.items():
-            box.clear()
-            box.addItems(["–", *names])
+            if names != self._names:
+                box.clear()
+                box.addItems(["–", *names])
             box.currentIndex = names.index(roles[role]) + 1 if role in roles else 0
+        self._names = names

@@ -1,7 +1,6 @@
 """Everything that the panel needs of a patient in order to show, edit and check beams."""
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -51,17 +50,14 @@ class Examination:
     """Those that no suggestion carries."""
 
 
-def examine(patient: Patient, query: Query, progress: Progress, *, mustSuggest: bool = True) -> Examination:
+def examine(patient: Patient, query: Query, progress: Progress, *, mustSuggest: bool, withMeshes: bool) -> Examination:
     """Without `mustSuggest`, a library that has gone is a warning, so that saved beams can still be used."""
     case, machine, suggestion = patient.case(), query.readMachine(), None
     warnings, names = case.warnings, {PTV: case.target_name, **case.names_by_role}
-    with ThreadPoolExecutor(1) as beside:
-        meshes = beside.submit(meshesOf, {role: case.structures[name] for role, name in names.items()})
+    if query.library:
         try:
-            if query.library:
-                suggestion = suggest(
-                    case, Library.open(query.library), machine=machine, progress=progress, **query.options
-                )
+            library = Library.open(query.library)
+            suggestion = suggest(case, library, machine=machine, progress=progress, **query.options)
         except InputError as error:
             if mustSuggest:
                 raise
@@ -74,6 +70,6 @@ def examine(patient: Patient, query: Query, progress: Progress, *, mustSuggest: 
         case.target.centre_mm,
         case.beams,
         names,
-        meshes.result(),
+        meshesOf({role: case.structures[name] for role, name in names.items()}) if withMeshes else {},
         () if suggestion else warnings,
     )
