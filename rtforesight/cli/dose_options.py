@@ -1,12 +1,11 @@
 """The options of every command that makes a plan."""
 
-import functools
-import inspect
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
+
+from rtforesight.cli.shared_options import sharing
 
 DoseOptions = dict[str, Any]
 """`prescription` and `settings`, as keywords for the engine."""
@@ -42,16 +41,4 @@ def _dose_options(
     }
 
 
-def with_dose_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the options, and hands what they say to the command as `dose_options`."""
-    added = inspect.signature(_dose_options).parameters
-
-    @functools.wraps(command)
-    def run(**arguments: Any) -> None:
-        options = _dose_options(**{name: arguments.pop(name) for name in added})
-        command(**arguments, dose_options=options)
-
-    own = inspect.signature(command).parameters
-    parameters = [each for name, one in own.items() for each in (added.values() if name == "dose_options" else [one])]
-    run.__signature__ = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in parameters])  # type: ignore[attr-defined]
-    return run
+with_dose_options = sharing("dose_options", _dose_options)

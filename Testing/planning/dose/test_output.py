@@ -11,6 +11,7 @@ from benchmarks.plastimatch_dvh import plastimatch_figures
 from rtforesight import planning
 from rtforesight.common.errors import Cancelled, InputError
 from rtforesight.planning.dose.planner import Planner
+from rtforesight.planning.io.dicom_writing import item
 from rtforesight.planning.io.dose import read_dose
 
 
@@ -144,3 +145,13 @@ def test_anothers_file_is_spared_and_nothing_is_written(cli, case_folder, coarse
 def test_autoplan_never_picks_a_library_unasked(cli, case_folder, coarse_options, tmp_path):
     run = cli("planning", "autoplan", case_folder, *coarse_options, "--out", tmp_path)
     assert run.code == 2 and "--library" in run.err
+
+
+def test_the_command_takes_the_fractions_of_the_cases_plan_as_python_does(cli, case_folder, coarse_options, tmp_path):
+    folder = shutil.copytree(case_folder, tmp_path / "case")
+    treated = pydicom.dcmread(folder / "RN.dcm")
+    treated.FractionGroupSequence[0].NumberOfFractionsPlanned = 6
+    treated.DoseReferenceSequence = [item(DoseReferenceType="TARGET", TargetPrescriptionDose=54)]
+    treated.save_as(folder / "RN.dcm")
+    run = cli("planning", "autoplan", folder, "--library", "synthetic", *coarse_options, "--out", tmp_path, "--json")
+    assert run.json["fractions"] == 6

@@ -2,13 +2,13 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rtforesight.cli.groups import JsonFlag, motion
 from rtforesight.cli.output import as_option, print_json, print_table, print_warnings, progress_bar
-from rtforesight.cli.trace_options import recording_options
+from rtforesight.cli.trace_options import RecordingOptions, with_recording_options
 from rtforesight.common.errors import Notice
 
 if TYPE_CHECKING:
@@ -16,15 +16,15 @@ if TYPE_CHECKING:
 
 
 @motion.command()
-@recording_options
+@with_recording_options
 def extract(
     source: Annotated[Path, typer.Argument(metavar="INPUT", help="A video, a raw cine, a trace, or a folder of them.")],
+    settings: RecordingOptions,
     out: Annotated[Path, typer.Option(help="The trace to write as CSV; for a folder of recordings, a folder.")],
     picture: Annotated[
         Path | None, typer.Option(help="Also save what was found as a PNG; for a folder, in a folder.")
     ] = None,
     as_json: JsonFlag = False,
-    **settings: Any,
 ) -> None:
     """Turn a video, raw cine or breathing trace into TRACE.csv."""
     from rtforesight.motion.batch import extract_to_file
@@ -43,12 +43,12 @@ def extract(
 
 
 @motion.command()
-@recording_options
+@with_recording_options
 def summary(
     source: Annotated[Path, typer.Argument(metavar="TRACE", help="A trace, a video or a raw cine.")],
+    settings: RecordingOptions,
     report: Annotated[Path | None, typer.Option(help="Also write an HTML page.")] = None,
     as_json: JsonFlag = False,
-    **settings: Any,
 ) -> None:
     """Amplitude, period, drift, regularity and breath-holds."""
     from rtforesight.motion.extraction import extract as extract_trace
@@ -68,7 +68,7 @@ def summary(
     print_warnings(result.warnings)
 
 
-def _extract_folder(folder: Path, out: Path, pictures: Path | None, settings: dict[str, Any], as_json: bool) -> None:
+def _extract_folder(folder: Path, out: Path, pictures: Path | None, settings: RecordingOptions, as_json: bool) -> None:
     """Exits with 2 if any recording was refused, after writing all the others."""
     from rtforesight.motion.batch import Extracted, Refused, extract_folder
 

@@ -1,7 +1,7 @@
 """`motion predict` and `motion gate`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -17,7 +17,7 @@ from rtforesight.cli.forecast_options import (
 )
 from rtforesight.cli.groups import JsonFlag, motion
 from rtforesight.cli.output import print_json, print_table, print_warnings, progress_bar
-from rtforesight.cli.trace_options import recording_options
+from rtforesight.cli.trace_options import RecordingOptions, with_recording_options
 
 TraceFile = Annotated[Path, Argument(metavar="TRACE", help="A trace, a video or a raw cine.")]
 Model = Annotated[
@@ -26,9 +26,10 @@ Model = Annotated[
 
 
 @motion.command()
-@recording_options
+@with_recording_options
 def predict(
     trace: TraceFile,
+    settings: RecordingOptions,
     out: Annotated[Path | None, Option(help="The CSV file of forecasts to write.")] = None,
     model: Model = "default",
     horizons_ms: HorizonsMs = "250,500,750",
@@ -36,7 +37,6 @@ def predict(
     resample_hz: ResampleHz = None,
     picture: Annotated[Path | None, Option(help="A PNG of forecasts and errors to write.")] = None,
     as_json: JsonFlag = False,
-    **settings: Any,
 ) -> None:
     """Forecast a trace from its past alone, and compare the errors with those of no prediction."""
     from rtforesight import motion as engine
@@ -72,9 +72,10 @@ def predict(
 
 
 @motion.command()
-@recording_options
+@with_recording_options
 def gate(
     trace: TraceFile,
+    settings: RecordingOptions,
     model: Model = "default",
     margin_mm: MarginMm = None,
     latency_on_ms: LatencyOnMs = 500,
@@ -84,7 +85,6 @@ def gate(
     picture: Annotated[Path | None, Option(help="A PNG of duty cycle against time off target to write.")] = None,
     resample_hz: ResampleHz = None,
     as_json: JsonFlag = False,
-    **settings: Any,
 ) -> None:
     """Gate the beam on a trace, with and without prediction."""
     from rtforesight import motion as engine

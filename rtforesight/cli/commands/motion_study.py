@@ -1,7 +1,7 @@
 """`motion train` and `motion evaluate`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -16,7 +16,7 @@ from rtforesight.cli.forecast_options import (
 )
 from rtforesight.cli.groups import JsonFlag, motion
 from rtforesight.cli.output import print_json, print_table, print_warnings, progress_bar
-from rtforesight.cli.trace_options import recording_options
+from rtforesight.cli.trace_options import RecordingOptions, with_recording_options
 
 Cohort = Annotated[
     Path,
@@ -27,9 +27,10 @@ MinIqrMm = Annotated[float, Option(help="Leave out recordings whose free breathi
 
 
 @motion.command()
-@recording_options
+@with_recording_options
 def train(
     cohort: Cohort,
+    settings: RecordingOptions,
     out: Annotated[Path, Option(help="The model file to write.")],
     models: Models = None,
     budget_s: Annotated[float, Option(help="Seconds for the whole search. Run again to carry on.")] = 600,
@@ -39,7 +40,6 @@ def train(
     storage: Annotated[str | None, Option(help="SQLite file or database URL that workers share.")] = None,
     seed: Annotated[int, Option(help="Decides the split of the patients.")] = 0,
     as_json: JsonFlag = False,
-    **settings: Any,
 ) -> None:
     """Search the paper's four strategies on a cohort, and fine-tune the default model."""
     from rtforesight import motion as engine
@@ -69,9 +69,10 @@ def train(
 
 
 @motion.command()
-@recording_options
+@with_recording_options
 def evaluate(
     cohort: Cohort,
+    settings: RecordingOptions,
     out: Annotated[Path | None, Option(help="The folder for results.csv and report.html.")] = None,
     model_file: Annotated[Path | None, Option("--model-file", "--model", help="A file from `train`.")] = None,
     models: Models = None,
@@ -90,7 +91,6 @@ def evaluate(
     ] = False,
     processes: Annotated[int | None, Option(help="[default: one per core]")] = None,
     as_json: JsonFlag = False,
-    **settings: Any,
 ) -> None:
     """Score every model and horizon on a cohort, with paired tests and gating."""
     from rtforesight import motion as engine

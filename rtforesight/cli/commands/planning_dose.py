@@ -120,7 +120,8 @@ def check(
     from rtforesight.planning.dose import output, plan_check, result_folder, tables
 
     result_folder.check_folder(out, result_folder.CHECK_FILES)
-    case, chosen = _case_and_beams(path, case_options, library, beams, machine)
+    # The clinical plan's own beams are not needed, and may be a photon plan's arcs.
+    case, chosen = _case_and_beams(path, {"beams": ()} | case_options, library, beams, machine)
     with progress_bar() as progress:
         result = plan_check.check_plan(
             case,
@@ -155,10 +156,10 @@ def _case_and_beams(
     room = engine.read_machine(machine) if machine else None
     if library is not None:
         opened = engine.Library.open(library)
-        # The case's own beams are not needed, and may be a photon plan's arcs.
-        case = engine.read_case(path, beams=(), **case_options)
+        case = engine.read_case(path, **case_options)
         return case, engine.suggest(case, opened, machine=room, count=1)
-    case = engine.read_case(path, beams=beams, **case_options)
+    typed: CaseOptions = {"beams": beams}
+    case = engine.read_case(path, **case_options | typed)
     reached, notices = deliverable(case.beams, room or engine.Machine(), case.position)
     return replace(case, warnings=(*case.warnings, *notices)), reached
 
