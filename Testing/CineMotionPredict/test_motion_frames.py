@@ -208,3 +208,18 @@ def test_a_mask_is_looked_for_where_slicer_now_stands(logic, sample, monkeypatch
     monkeypatch.chdir(sample.path.parent)
     logic.importJob(sample.path.name, mask=sample.mask_path.name).run()
     assert tracked_error_mm(logic, sample.truth) < 1
+
+
+@pytest.mark.parametrize("shape", [(1, 5, 7), (5, 1, 7), (5, 7, 1), (1, 5, 7, 3)])
+def test_a_sequence_gives_its_pixels_whichever_axis_is_flat(scene, shape):
+    stack = np.random.default_rng(0).integers(0, 999, (3, *shape), np.int16)
+    sequence = scene.AddNewNodeByClass("vtkMRMLSequenceNode")
+    volume = slicer.vtkMRMLVectorVolumeNode() if len(shape) == 4 else slicer.vtkMRMLScalarVolumeNode()
+    volume.SetIJKToRASDirections(np.roll(np.eye(3), shape.index(1) - 2, axis=0).tolist())
+    for index, voxels in enumerate(stack):
+        slicer.util.updateVolumeFromArray(volume, voxels)
+        sequence.SetDataNodeAtValue(volume, str(index / 4))
+    cine, steps = cineFromSequence(sequence)
+    list(steps)
+    expected = stack.squeeze().max(axis=-1) if len(shape) == 4 else stack.squeeze()
+    np.testing.assert_array_equal([frame.pixels for frame in cine.frames()], expected)

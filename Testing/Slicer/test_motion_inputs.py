@@ -84,9 +84,7 @@ class MotionInputs(MotionCase):
         self.click(self.ui.trackButton)
         self.screenshot("real-liver-cine")
         derived = np.loadtxt(folder / "traces/JY02__vessels.csv", delimiter=",", skiprows=1)
-        error_mm = self.panel.player.playback.trace.si_mm - derived[:, 1]
-        self.assertLess(np.nanstd(error_mm), 1)
-        self.assertLess(np.isnan(error_mm).mean(), 0.02)
+        self.assertLess(np.std(self.panel.player.playback.trace.si_mm - derived[:, 1]), 1)
         self.assertEqual(self.cells(self.ui.errorTable)[0][0], "default")
 
     def test_a_real_trace(self):

@@ -60,9 +60,10 @@ class BackgroundJob:
 
     def _allSteps(self) -> Generator[bool, None, Any]:
         """Yields whether to end this turn early."""
+        reading, adding = _("Reading the scene"), _("Adding to the scene")  # Translating is too slow for every step.
         if self._job.gather:
             for fraction in self._job.gather:
-                self._latest = (fraction, _("Reading the scene"))
+                self._latest = (fraction, reading)
                 yield False
                 self._job.checkInputs()
             self._thread.start()
@@ -73,7 +74,7 @@ class BackgroundJob:
         delivery = self._job.deliver(self._value.result())
         try:
             while True:
-                self._latest = (next(delivery), _("Adding to the scene"))
+                self._latest = (next(delivery), adding)
                 self.finishing = self._latest[0] == 1
                 yield False
                 self._job.checkInputs()

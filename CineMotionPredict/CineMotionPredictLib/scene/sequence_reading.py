@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import slicer
 from vtkmodules.vtkCommonMath import vtkMatrix4x4
+from vtkmodules.vtkIOImage import vtkImageExport
 
 from CineMotionPredictLib.scene.sequences import COARSE, flatAxis, planeOf, volumeOf
 from CineMotionPredictLib.work.frames import grey
@@ -19,14 +20,18 @@ def cineFromSequence(sequence: Any, rate_hz: float | None = None) -> tuple[Cine,
     first = _frame(sequence, 0)
     if sequence.GetAttribute(COARSE):
         raise InputError("These frames were made coarser to save memory. Import the cine again, with a mask file.")
-    example, placement = _pixels(first), _placement(first)
-    pixels = np.empty((sequence.GetNumberOfDataNodes(), *example.shape), example.dtype)
+    # Asking each frame for its image takes time that grows with the square of their number: VTK keeps a record of every
+    # image that Python has seen, and goes through them all for each new one.
+    voxels, exporter = slicer.util.arrayFromVolume(first).copy(), vtkImageExport()
+    picture, placement = voxels.squeeze(2 - flatAxis(first)), _placement(first, exporter)
+    pixels = np.empty((sequence.GetNumberOfDataNodes(), *picture.shape[:2]), picture.dtype)
 
     def fill() -> Iterator[float]:
         for index in range(len(pixels)):
-            if _placement(volume := _frame(sequence, index)) != placement:
+            if _placement(_frame(sequence, index), exporter) != placement:
                 raise InputError("The frames differ in place or kind. Import the files, which separates their planes.")
-            pixels[index] = _pixels(volume)
+            exporter.Export(voxels)
+            pixels[index] = grey(picture)
             yield index / len(pixels)
 
     return Cine.from_arrays(pixels, _times(sequence, rate_hz), planeOf(first, volumeOf(sequence))), fill()
@@ -34,20 +39,18 @@ def cineFromSequence(sequence: Any, rate_hz: float | None = None) -> tuple[Cine,
 
 def _frame(sequence: Any, index: int) -> Any:
     volume = sequence.GetNthDataNode(index) if index < sequence.GetNumberOfDataNodes() else None
-    if not (volume and volume.IsA("vtkMRMLVolumeNode") and volume.GetImageData()):
+    if not (volume and volume.IsA("vtkMRMLVolumeNode") and volume.GetImageDataConnection()):
         raise InputError(f"{sequence.GetName()} is not a sequence of images.")
     return volume
 
 
-def _pixels(volume: Any) -> Pixels:
-    return grey(slicer.util.arrayFromVolume(volume).squeeze(2 - flatAxis(volume)))
-
-
-def _placement(volume: Any) -> tuple[float, ...]:
-    toRas, image = vtkMatrix4x4(), volume.GetImageData()
-    volume.GetIJKToRASMatrix(toRas)
+def _placement(volume: Any, exporter: vtkImageExport) -> tuple[float, ...]:
+    """Connects the exporter to this volume."""
+    exporter.SetInputConnection(volume.GetImageDataConnection())
+    volume.GetIJKToRASMatrix(toRas := vtkMatrix4x4())
     rounded = (round(value, 1 if place % 4 == 3 else 3) for place, value in enumerate(toRas.GetData()))
-    return (*rounded, *image.GetDimensions(), image.GetScalarType())
+    kind = exporter.GetDataScalarType(), exporter.GetDataNumberOfScalarComponents()
+    return (*rounded, *exporter.GetDataExtent(), *kind)
 
 
 def _times(sequence: Any, rate_hz: float | None) -> Pixels:

@@ -1,5 +1,6 @@
 """Frames as a Slicer volume sequence, and the browser that shows them."""
 
+from collections import deque
 from collections.abc import Generator
 from typing import Any
 
@@ -24,26 +25,28 @@ def buildSequence(frames: Frames) -> Generator[float, None, Any]:
     volume.SetName("Cine")
     placeVolume(volume, frames.plane)
     # Slicer seeks each new frame among all earlier ones. So that time stays linear, they are listed only at the end.
-    store, unlisted = sequence.GetSequenceScene(), []
+    store, unlisted = sequence.GetSequenceScene(), deque[Any]()
+    listed = store.GetNodes()  # Only once: each time that Python lets go of it, VTK walks through all that it holds.
     for index, (time_s, pixels) in enumerate(zip(frames.time_s, frames.pixels, strict=True)):
         # Slicer would turn an array of two dimensions into eight bytes a pixel.
         slicer.util.updateVolumeFromArray(volume, (pixels.astype(np.float32) if pixels.itemsize == 8 else pixels)[None])
-        unlisted.append(sequence.SetDataNodeAtValue(volume, f"{time_s:.4f}"))
-        store.GetNodes().RemoveItem(unlisted[-1])
-        yield index / len(frames.pixels)
-    _listAgain(store, unlisted)
+        unlisted.append(frame := sequence.SetDataNodeAtValue(volume, f"{time_s:.4f}"))
+        listed.RemoveItem(frame)
+        yield (done := index / len(frames.pixels))
+    while unlisted:
+        listed.AddItem(unlisted.popleft())
+        yield done
+    _indexAgain(store)
+    yield done
     if frames.stride > 1:
         sequence.SetAttribute(COARSE, "1")
     return sequence
 
 
-def _listAgain(scene: Any, nodes: list[Any]) -> None:
-    listed = scene.GetNodes()
-    for node in nodes:
-        listed.AddItem(node)
-    # A look-up makes the scene index its nodes anew. It warns that this was needed, which is no news here.
+def _indexAgain(scene: Any) -> None:
+    """A look-up makes the scene index its nodes anew. It warns that this was needed, which is no news here."""
     muted = scene.AddObserver("WarningEvent", lambda *event: None)
-    scene.GetNodeByID(nodes[0].GetID())
+    scene.GetNodeByID("any")
     scene.RemoveObserver(muted)
 
 
