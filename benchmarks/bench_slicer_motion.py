@@ -2,9 +2,10 @@
 
 All inputs are synthetic. Small: 2 minutes of 8 Hz video with 256 pixels a side, of 8 Hz trace and of 4 Hz raw cine,
 and a cohort of 10 traces of 36 s. Large: an hour of video and of trace, 31 minutes of cine, and 1,000 traces. A
-button's time runs until its result is in the scene, with drawing off; Import and Track include the first forecast. The
-floor is the engine alone on the same input. For the controls that start no job (†) it is the 100 ms limit on a block.
-Train runs for as long as it is told to, and is not timed.
+button's time runs until its result is in the scene, with drawing off; Import and Track include removing the recording
+before, and the first forecast. The floor is the engine alone on the same input: for raw cine, reading its frames. For
+the controls that start no job (†) it is the 100 ms limit on a block. Train runs for as long as it is told to,
+and is not timed.
 """
 
 import subprocess

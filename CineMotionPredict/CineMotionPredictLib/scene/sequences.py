@@ -54,6 +54,7 @@ def emptySequence(sequence: Any) -> Generator[float, None, None]:
     """Frees one frame at a time. Letting go of thousands at once would stop the window."""
     while sequence.GetNumberOfDataNodes():
         sequence.RemoveDataNodeAtValue(sequence.GetNthIndexValue(0))
+        bytearray(4096)  # glibc puts off merging small freed blocks until a large one is asked for, and then does all.
         yield 1
 
 
