@@ -124,7 +124,7 @@ class MotionLogic:
         return Job("Exporting", partial(exporting.exportResults, Path(path).absolute(), *tables))
 
     def filesBeside(self, path: PathLike) -> list[Path]:
-        """The files that an export to this path writes as well."""
+        """The files that an export to this path replaces as well."""
         models = inShownOrder([key.removeprefix(FORECAST) for key in self.results.keys(FORECAST)])
         return list(exporting.filesBeside(Path(path), models, self.results.find(GATING) is not None).values())
 

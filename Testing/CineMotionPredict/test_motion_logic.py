@@ -34,6 +34,14 @@ def test_the_export_is_the_file_that_the_command_line_writes(logic, trace_file, 
     ]
 
 
+def test_a_second_export_leaves_no_file_of_the_first(logic, trace_file, tmp_path):
+    logic.importJob(trace_file).run()
+    for models in (["default", "online-lr"], ["default"]):
+        logic.forecastJob(models).run()
+        written = logic.exportJob(tmp_path / "out" / "run [1].csv").run()
+    assert sorted((tmp_path / "out").iterdir()) == sorted(written) and len(written) == 4
+
+
 def test_seeking_shows_what_a_forecaster_fed_up_to_then_gives(logic, trace_file):
     trace, forecaster = motion.read_trace(trace_file), motion.forecaster("online-lr", 4)
     forecasts = [forecaster.update(*sample).si_mm[1] for sample in zip(trace.time_s[:161], trace.si_mm, strict=False)]

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -58,14 +58,14 @@ def write_whole(path: PathLike, content: bytes, *signature: bytes) -> None:
 
 
 @contextmanager
-def writing_set(folder: PathLike, patterns: Sequence[str], marks: Mapping[str, bytes]) -> Iterator[Path]:
+def writing_set(folder: PathLike, marks: dict[str, bytes]) -> Iterator[Path]:
     """Yields a draft folder, whose files take the place of an earlier set in `folder` if the block succeeds.
 
-    The earlier set is the files that match `patterns` and hold the mark of their suffix. They all leave before any new
-    one comes, and the last of the patterns names a file that is there only while its set is whole.
+    `marks` has the glob patterns of the set's names, each with its signature. The earlier files all leave before any
+    new one comes, and the last pattern names a file that is there only while its set is whole.
     """
     folder = Path(folder)
-    work, last = draft_in(folder), folder / patterns[-1]
+    work = draft_in(folder)
     with naming_failure(folder), provisional(work):
         (draft := work / "new").mkdir(parents=True)
         try:
@@ -73,12 +73,12 @@ def writing_set(folder: PathLike, patterns: Sequence[str], marks: Mapping[str, b
         except InputError as error:
             error.message = error.message.replace(str(draft), str(folder))
             raise
-        new = {folder / path.relative_to(draft): path for path in draft.rglob("*") if path.is_file()}
-        for path in new:
-            check_replaceable(path, marks[path.suffix])
-        old = [path for each in patterns[::-1] for path in folder.glob(each) if is_of_kind(path, marks[path.suffix])]
+        new = [(path, folder / path.relative_to(draft), marks[name]) for name in marks for path in draft.glob(name)]
+        for _, place, mark in new:
+            check_replaceable(place, mark)
+        old = [path for name in reversed(marks) for path in folder.glob(name) if is_of_kind(path, marks[name])]
         moves = [(path, work / str(number)) for number, path in enumerate(old)]
-        moves += [(new[path], path) for path in sorted(new, key=last.__eq__)]
+        moves += [(path, place) for path, place, _ in new]
         # Windows will not move a file that a spreadsheet has open.
         with ExitStack() as undo:
             for source, destination in moves:

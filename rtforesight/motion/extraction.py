@@ -3,12 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from rtforesight.common.errors import InputError
 from rtforesight.common.files import PathLike
 from rtforesight.common.progress import Progress, portion, silent
 from rtforesight.motion.cine import Cine
 from rtforesight.motion.io.cine_reading import open_cine
-from rtforesight.motion.io.kinds import input_kind, recordings_in
+from rtforesight.motion.io.kinds import input_kind, one_recording
 from rtforesight.motion.io.trace_reading import read_trace
 from rtforesight.motion.settings import Settings
 from rtforesight.motion.trace import Trace
@@ -26,13 +25,9 @@ def analyse(
     """As `extract`, with what was found in the pictures. Keeping every frame's outline takes memory."""
     if isinstance(source, Cine):
         return _from_frames(source, Settings(**settings), keep_outlines, progress)
-    kind = input_kind(source)
-    if kind == "trace":
+    source = one_recording(Path(source), Settings(**settings).mask_path)
+    if input_kind(source) == "trace":
         return Extraction(read_trace(source, **settings))
-    if kind == "folder":
-        if len(inside := recordings_in(Path(source), without=Settings(**settings).mask_path)) != 1:
-            raise InputError(f"{source} holds {len(inside)} recordings. Name one, or extract them into a folder.")
-        return analyse(inside[0], keep_outlines=keep_outlines, progress=progress, **settings)
     cine = open_cine(source, progress=portion(progress, 0, 0.2), **settings)
     return _from_frames(cine, Settings(**settings), keep_outlines, portion(progress, 0.2, 1))
 

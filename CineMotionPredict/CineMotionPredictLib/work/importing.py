@@ -11,7 +11,7 @@ from rtforesight import motion
 from rtforesight.common.errors import InputError, Notice
 from rtforesight.common.progress import Progress, portion
 from rtforesight.motion.cine import Cine, Pixels
-from rtforesight.motion.io.kinds import recordings_in
+from rtforesight.motion.io.kinds import one_recording
 from rtforesight.motion.settings import Settings
 from rtforesight.motion.tracking.findings import Extraction
 from rtforesight.slicer_support.coordinates import rasFromLps
@@ -39,7 +39,7 @@ class Imported:
 
 
 def importFile(path: Path, settings: dict[str, Any], progress: Progress) -> Imported:
-    path = _recordingAt(path, settings)
+    path = one_recording(path, Settings(**settings).mask_path)
     if motion.input_kind(path) == "trace":
         return described(motion.analyse(path, **settings))
     cine = motion.open_cine(path, progress=portion(progress, 0, 0.1), **settings)
@@ -79,7 +79,7 @@ def described(found: Extraction) -> Imported:
 
 def firstFrame(path: Path, settings: dict[str, Any]) -> tuple[Pixels, str | None, str | None, tuple[str, ...]]:
     """In RGB, with the colours proposed for the target and the boundary, and all that were found."""
-    path = _recordingAt(path, settings)
+    path = one_recording(path, Settings(**settings).mask_path)
     if motion.input_kind(path) == "trace":
         raise InputError(f"{path.name} is a table, and has no frames. Click Import.")
     pixels = next(motion.open_cine(path, mm_per_pixel=1, rate_hz=1, superior="up", **settings).frames()).pixels
@@ -87,16 +87,6 @@ def firstFrame(path: Path, settings: dict[str, Any]) -> tuple[Pixels, str | None
         return pixels, None, None, ()
     proposal = motion.propose_colours(path)
     return pixels[..., ::-1].copy(), proposal.target, proposal.boundary, proposal.colours
-
-
-def _recordingAt(path: Path, settings: dict[str, Any]) -> Path:
-    """A folder that holds one recording stands for it."""
-    if motion.input_kind(path) != "folder":
-        return path
-    inside = recordings_in(path, without=Settings(**settings).mask_path)
-    if len(inside) != 1:
-        raise InputError(f"{path} holds {len(inside)} recordings. Choose one, or use the Study tab for a cohort.")
-    return inside[0]
 
 
 def _needsOutline(cine: Cine, settings: dict[str, Any]) -> bool:

@@ -31,8 +31,7 @@ def sampleCine(progress: Progress) -> Imported:
     pixel_mm = anatomy.FIELD_MM / _SIZE
     plane = Plane.upright(pixel_mm)
     centres_px = (anatomy.TUMOUR_MM + np.column_stack([ap_mm, -si_mm])) / pixel_mm
-    angles = np.linspace(0, 2 * np.pi, 40, endpoint=False)
-    ring_px = np.column_stack([np.cos(angles), np.sin(angles)]) * anatomy.TUMOUR_RADII_MM / pixel_mm
+    ring_px = anatomy.ellipse_points(anatomy.TUMOUR_RADII_MM / pixel_mm)
     found = Extraction(
         replace(breathing, si_mm=si_mm, ap_mm=ap_mm),
         method="masks",

@@ -9,8 +9,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from benchmarks.cine_inputs import GREEN, RED, VIDEO_MM_PER_PIXEL, as_video, encode, liver_frames, outlined
 from rtforesight import InputError, motion
-from rtforesight.motion.synthetic.anatomy import slices
-from rtforesight.motion.synthetic.video import draw_outline, ellipse_points
+from rtforesight.motion.synthetic.anatomy import ellipse_points, slices
+from rtforesight.motion.synthetic.video import draw_outline
 from rtforesight.motion.tracking.pause_text import PauseText
 
 COUNT, SIZE = 48, 288

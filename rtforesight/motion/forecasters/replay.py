@@ -16,6 +16,8 @@ from rtforesight.motion.forecasters.scoring import HorizonErrors, horizon_errors
 from rtforesight.motion.forecasters.streaming import Forecasts, StreamingForecaster
 from rtforesight.motion.trace import Trace
 
+SIGNATURE = b"time_s,si_mm,forecast_"
+
 
 @dataclass(frozen=True, eq=False)
 class Replay:
@@ -56,7 +58,7 @@ class Replay:
         for kind, rows in (("forecast", self.forecast_mm), ("low", self.low_mm), ("high", self.high_mm)):
             columns |= {f"{kind}_{ms}ms_mm": rows[:, column] for column, ms in enumerate(self.horizons_ms)}
         columns |= {"irregular": self.irregular, "segment": self.trace.segment}
-        write_numbers(path, {**columns, "protocol": self.protocol}, b"time_s,si_mm,forecast_")
+        write_numbers(path, {**columns, "protocol": self.protocol}, SIGNATURE)
 
 
 def replay(trace: Trace, forecaster: Forecaster, progress: Progress = silent) -> Replay:

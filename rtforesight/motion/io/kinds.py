@@ -84,3 +84,13 @@ def recordings_in(folder: Path, without: Path | None = None) -> list[Path]:
             elif path.suffix.lower() in _IMAGE_SUFFIXES or file_format(path) in ("video", *STACKS):
                 images.append(path)
     return [path for path in images if path.resolve() != without] or tables
+
+
+def one_recording(path: Path, without: Path | None) -> Path:
+    """The path itself or, for a folder that holds one recording, that."""
+    if input_kind(path) != "folder":
+        return path
+    if len(inside := recordings_in(path, without)) != 1:
+        advice = "Choose one. Several can be extracted into a folder, or studied as a cohort."
+        raise InputError(f"{path} holds {len(inside)} recordings. {advice}")
+    return inside[0]

@@ -19,19 +19,19 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 CSV, PAGE = "results.csv", "report.html"
-_MARKS = {".csv": b"subject,recording,protocol", ".html": b"RTForesight"}
+_MARKS = {CSV: b"subject,recording,protocol", PAGE: b"RTForesight"}
 
 
 def check_folder(out: Path) -> None:
     if out.is_file():
         raise InputError(f"{out} is a file. Name a folder for {CSV} and {PAGE}.")
-    for path in (out / CSV, out / PAGE):
-        check_replaceable(path, _MARKS[path.suffix])
+    for name, mark in _MARKS.items():
+        check_replaceable(out / name, mark)
 
 
 def write_study(evaluation: Evaluation, left_out: Mapping[str, int], out: PathLike) -> None:
     """`left_out` counts the recordings that were, by reason."""
-    with writing_set(out, [CSV, PAGE], _MARKS) as draft:
+    with writing_set(out, _MARKS) as draft:
         _write_scores(evaluation, draft / CSV)
         _write_page(evaluation, left_out, draft / PAGE)
 

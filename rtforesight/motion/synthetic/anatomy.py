@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from rtforesight.motion.trace import Floats, Trace
@@ -47,3 +48,8 @@ def _ellipse(size: int, centre_mm: Floats | tuple[float, float], radii_mm: Float
     down, right = np.indices((size, size)) * pixel_mm
     distance = np.hypot((right - centre_mm[0]) / radii_mm[0], (down - centre_mm[1]) / radii_mm[1])
     return np.clip(0.5 + (1 - distance) * min(radii_mm) / pixel_mm, 0, 1)
+
+
+def ellipse_points(radii: ArrayLike) -> np.ndarray:
+    angle = np.linspace(0, 2 * np.pi, 72, endpoint=False)
+    return np.column_stack([np.cos(angle), np.sin(angle)]) * radii

@@ -8,7 +8,14 @@ from numpy.typing import ArrayLike
 
 from rtforesight.common.errors import InputError
 from rtforesight.common.files import PathLike, writing_whole
-from rtforesight.motion.synthetic.anatomy import FIELD_MM, TUMOUR_MM, TUMOUR_RADII_MM, slices, with_ap_motion
+from rtforesight.motion.synthetic.anatomy import (
+    FIELD_MM,
+    TUMOUR_MM,
+    TUMOUR_RADII_MM,
+    ellipse_points,
+    slices,
+    with_ap_motion,
+)
 from rtforesight.motion.synthetic.breathing import simulate_treatment
 from rtforesight.motion.trace import Trace
 
@@ -58,11 +65,6 @@ def draw_outline(
     """Draws a smooth line through points given as column, row, to a fraction of a pixel."""
     fine = np.rint(np.multiply(points_px, 1 << _SUBPIXEL_BITS)).astype(np.int32)
     cv2.polylines(picture, [fine], closed, bgr, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
-
-
-def ellipse_points(radii: ArrayLike) -> np.ndarray:
-    angle = np.linspace(0, 2 * np.pi, 72, endpoint=False)
-    return np.column_stack([np.cos(angle), np.sin(angle)]) * radii
 
 
 def _picture(anatomy: np.ndarray, boundary_mm: np.ndarray, target_mm: np.ndarray | None) -> np.ndarray:

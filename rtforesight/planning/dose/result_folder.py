@@ -36,7 +36,7 @@ def writing_together(out: PathLike, names: Sequence[str]) -> Iterator[Path]:
     """Yields a draft folder, whose files take the place of the last run's if the block succeeds."""
     check_folder(out, names)
     ranked = [f"{_RANK}/{name}" for name in _DOSE_FILES] if names == COMPARISON_FILES else []
-    with writing_set(out, [*ranked, *names], _MARKS) as draft:
+    with writing_set(out, {name: _MARKS[Path(name).suffix] for name in (*ranked, *names)}) as draft:
         yield draft
     for rank in Path(out).glob(_RANK) if ranked else ():
         with suppress(OSError):  # It is still in use, or holds something of the user's.

@@ -44,7 +44,7 @@ def write_case(
         head = geometry_digest(case.organs.values() or case.structures.values())
         patient_id = f"SYNTHETIC-{hashlib.sha256(head).hexdigest()[:8]}"
     source = new_source(patient_id, patient_name, birth_date)
-    with writing_set(folder, ("CT.*.dcm", "RN.dcm", "RS.dcm"), {".dcm": MARK}) as draft:
+    with writing_set(folder, dict.fromkeys(("CT.*.dcm", "RN.dcm", "RS.dcm"), MARK)) as draft:
         slices = _write_ct(case.ct, case.position, source, draft) if case.ct else []
         structure_set = _structure_set(case, source, slices)
         save_dataset(structure_set, draft / "RS.dcm")
