@@ -12,7 +12,6 @@ from CineMotionPredictLib.scene.live import Follower
 from CineMotionPredictLib.scene.playback import Playback
 from CineMotionPredictLib.scene.replacing import replaceRecording
 from CineMotionPredictLib.scene.sequence_reading import cineFromSequence
-from CineMotionPredictLib.scene.tables import readRows, writeRows
 from CineMotionPredictLib.scene.targets import targetMask
 from CineMotionPredictLib.settings import located, typed
 from CineMotionPredictLib.work import exporting, forecasting, importing, samples, studies
@@ -22,6 +21,7 @@ from rtforesight.motion.forecasters.protocol import MODELS, TORCH_MODELS
 from rtforesight.motion.gating_rule import DEFAULT_RULE, GatingRule
 from rtforesight.slicer_support.jobs import Job
 from rtforesight.slicer_support.results import Results
+from rtforesight.slicer_support.table_nodes import readRows, writeRows
 
 STUDY = "study.table"
 _REPORTING = ("jinja2", "matplotlib")

@@ -6,7 +6,7 @@ slicer = pytest.importorskip("slicer")
 from CineMotionPredictLib.scene.live import Follower  # noqa: E402
 
 from rtforesight import InputError, motion  # noqa: E402
-from rtforesight.slicer_support.charts import numberColumns  # noqa: E402
+from rtforesight.slicer_support.table_nodes import numberColumns  # noqa: E402
 
 TRACE = motion.simulate_breathing(seed=1, duration_s=40, rate_hz=8)
 

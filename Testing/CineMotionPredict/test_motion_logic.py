@@ -9,10 +9,14 @@ slicer = pytest.importorskip("slicer")
 
 from CineMotionPredictLib.scene.playback import REPLAY_CHART  # noqa: E402
 from CineMotionPredictLib.scene.recording import TRACE, readTrace, traceColumns  # noqa: E402
-from CineMotionPredictLib.scene.tables import readRows, writeColumns, writeRows  # noqa: E402
 
 from rtforesight import Cancelled, InputError, motion  # noqa: E402
-from rtforesight.slicer_support.charts import numberColumns  # noqa: E402
+from rtforesight.slicer_support.table_nodes import (  # noqa: E402
+    numberColumns,
+    readRows,
+    writeColumns,
+    writeRows,
+)
 
 
 def drawn(logic):

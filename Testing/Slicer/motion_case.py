@@ -6,7 +6,7 @@ import slicer
 from panel_case import PanelCase
 
 from rtforesight import motion
-from rtforesight.slicer_support.charts import numberColumns
+from rtforesight.slicer_support.table_nodes import numberColumns
 
 
 class MotionCase(PanelCase):

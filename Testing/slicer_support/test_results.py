@@ -3,9 +3,9 @@ import pytest
 
 slicer = pytest.importorskip("slicer")
 
-from rtforesight.slicer_support.charts import fillTable, numberColumns  # noqa: E402
 from rtforesight.slicer_support.coordinates import rasFromLps, rasFromLpsMatrix  # noqa: E402
 from rtforesight.slicer_support.results import Results  # noqa: E402
+from rtforesight.slicer_support.table_nodes import fillTable, numberColumns  # noqa: E402
 
 
 @pytest.fixture

@@ -9,8 +9,9 @@ import slicer
 from numpy.typing import ArrayLike
 
 from rtforesight.motion.trace import Floats
-from rtforesight.slicer_support.charts import Colour, fillTable, plotChart, plotSeries
+from rtforesight.slicer_support.charts import Colour, plotChart, plotSeries
 from rtforesight.slicer_support.results import Results
+from rtforesight.slicer_support.table_nodes import fillTable
 
 Points = tuple[Floats, Floats]
 Range = tuple[float, float]

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from CineMotionPredictLib.scene.recording import traceColumns, traceFrom
-from CineMotionPredictLib.scene.tables import writeColumns
 from CineMotionPredictLib.work.forecasting import Replays
 from rtforesight.common.files import PathLike
 from rtforesight.motion.forecasters.protocol import MODELS
 from rtforesight.motion.forecasters.replay import Replay
-from rtforesight.slicer_support.charts import numberColumns
 from rtforesight.slicer_support.results import Results
+from rtforesight.slicer_support.table_nodes import numberColumns, writeColumns
 
 FORECAST = "forecast."
 _WEIGHTS = "RTForesight.Weights"

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from CineMotionPredictLib.scene.curves import MODEL_COLOURS, Curve, CurveChart
-from CineMotionPredictLib.scene.tables import writeColumns, writeRows
 from CineMotionPredictLib.work.forecasting import NO_PREDICTION, Gated
 from rtforesight.motion.gating_rule import GatingRule
-from rtforesight.slicer_support.charts import numberColumns
 from rtforesight.slicer_support.results import Results
+from rtforesight.slicer_support.table_nodes import numberColumns, writeColumns, writeRows
 
 GATING, GATING_CHART, BEAM = "gating.table", "gating.chart", "gating.beam"
 CRITERION, _RULE = "RTForesight.Criterion", "RTForesight.Rule"

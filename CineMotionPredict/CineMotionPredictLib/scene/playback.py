@@ -19,11 +19,11 @@ from CineMotionPredictLib.scene.gating import readBeam
 from CineMotionPredictLib.scene.overlay import Overlay
 from CineMotionPredictLib.scene.recording import EVENTS, readFindings, readTrace, shownSequence
 from CineMotionPredictLib.scene.sequences import browserOf, currentItem
-from CineMotionPredictLib.scene.tables import readRows
 from rtforesight.motion.forecasters.scoring import running_rmse
 from rtforesight.motion.sampling import row_at
 from rtforesight.motion.trace import Floats, Trace
 from rtforesight.slicer_support.results import Results
+from rtforesight.slicer_support.table_nodes import readRows
 
 REPLAY_CHART, OVERVIEW_CHART = "view.replay", "view.overview"
 

@@ -12,15 +12,14 @@ from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 
 from CineMotionPredictLib.scene.sequences import FRAMES
-from CineMotionPredictLib.scene.tables import readRows, writeColumns, writeRows
 from CineMotionPredictLib.work.importing import Imported
 from rtforesight.common.errors import InputError, Notice
 from rtforesight.motion.cine import Pixels
 from rtforesight.motion.trace import Floats, Outlines, Trace
 from rtforesight.motion.tracking.findings import Extraction
-from rtforesight.slicer_support.charts import numberColumns
 from rtforesight.slicer_support.coordinates import rasFromLps
 from rtforesight.slicer_support.results import Results
+from rtforesight.slicer_support.table_nodes import numberColumns, readRows, writeColumns, writeRows
 
 TRACE, SUMMARY, BREATH_HOLDS, EVENTS = (f"trace.{name}" for name in ("table", "summary", "holds", "events"))
 _WARNINGS = "trace.warnings"

@@ -9,10 +9,10 @@ import qt
 from slicer.i18n import tr as _
 
 from CineMotionPredictLib.logic import STUDY
-from CineMotionPredictLib.scene.tables import readRows
 from CineMotionPredictLib.sections.section import Section, typedPath
 from rtforesight.motion.forecasters.protocol import MODELS, TORCH_MODELS
 from rtforesight.slicer_support.file_dialogs import askFolder, askOpenPath, askSavePath
+from rtforesight.slicer_support.table_nodes import readRows
 from rtforesight.slicer_support.tables import showRows
 
 _PROTOCOLS = ("causal", "paper")

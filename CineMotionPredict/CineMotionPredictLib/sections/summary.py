@@ -6,9 +6,9 @@ from pathlib import Path
 from slicer.i18n import tr as _
 
 from CineMotionPredictLib.scene.recording import BREATH_HOLDS, SUMMARY
-from CineMotionPredictLib.scene.tables import readRows
 from CineMotionPredictLib.sections.section import Section
 from rtforesight.slicer_support.file_dialogs import askSavePath
+from rtforesight.slicer_support.table_nodes import readRows
 from rtforesight.slicer_support.tables import showRows
 
 

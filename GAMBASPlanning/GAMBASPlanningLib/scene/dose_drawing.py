@@ -14,8 +14,9 @@ from GAMBASPlanningLib.work.meshes import Mesh
 from rtforesight.common.report import shown
 from rtforesight.planning.dose.tables import Table
 from rtforesight.planning.roles import TARGET_KINDS
-from rtforesight.slicer_support.charts import fillTable, plotChart, plotSeries
+from rtforesight.slicer_support.charts import plotChart, plotSeries
 from rtforesight.slicer_support.results import Results
+from rtforesight.slicer_support.table_nodes import fillTable, readRows, writeRows
 
 VOLUME, OUTLINE, CHART, GOALS, SIDE_BY_SIDE = "dose", "outline", "chart", "goals", "sideBySide"
 _WASH = (0.1, 1.1)
@@ -82,12 +83,9 @@ def drawDvhs(results: Results, view: DoseView, namesByRole: Mapping[str, str]) -
 
 
 def writeTable(results: Results, key: str, table: Table) -> None:
-    node = results.node(key, "vtkMRMLTableNode", table.title)
-    fillTable(node, {name: [shown(row[index]) for row in table.rows] for index, name in enumerate(table.columns)})
-    node.SetUseColumnTitleAsColumnHeader(True)
+    writeRows(results, key, table.title, (table.columns, [list(map(shown, row)) for row in table.rows]))
 
 
 def readTable(node: Any) -> Table:
-    columns = range(node.GetNumberOfColumns())
-    rows = [tuple(node.GetCellText(row, column) for column in columns) for row in range(node.GetNumberOfRows())]
-    return Table(node.GetName(), tuple(node.GetColumnName(column) for column in columns), rows)
+    columns, rows = readRows(node)
+    return Table(node.GetName(), tuple(columns), list(map(tuple, rows)))
