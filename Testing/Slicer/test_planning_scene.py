@@ -23,6 +23,17 @@ class PlanningScene(PlanningCase):
         )
         self.assertEqual(self.ui.segmentationSelector.nodeCount(), 1)
 
+    def test_wrapped_text_has_room_after_leaving_the_module_and_coming_back(self):
+        self.suggestForSample()
+        for module in ("Data", self.module):
+            slicer.util.selectModule(module)
+            self.settleViews()
+        self.panel.status.inform("A long warning. " * 200)
+        panel = self.panel.parent
+        self.waitUntil(lambda: panel.height >= panel.heightForWidth(panel.width) > 1000, timeout_s=10)
+        self.panel.status.clear()
+        self.waitUntil(lambda: panel.minimumHeight == panel.heightForWidth(panel.width), timeout_s=10)
+
     def test_a_job_survives_cancelling_a_deleted_input_and_a_closed_scene(self):
         def deleteSegmentation():
             slicer.mrmlScene.RemoveNode(self.panel.parameters.segmentation)

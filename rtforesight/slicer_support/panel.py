@@ -13,6 +13,7 @@ from rtforesight import DISCLAIMER
 from rtforesight.slicer_support.background import warmUp
 from rtforesight.slicer_support.running import RunsJobs
 from rtforesight.slicer_support.status import StatusRow
+from rtforesight.slicer_support.wrapping import HeightKeeper
 
 
 class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin, RunsJobs):
@@ -47,6 +48,8 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin, RunsJobs):
         disclaimer.styleSheet = "font-style: italic"
         for widget in (self.status.widget, form, disclaimer):
             self.layout.addWidget(widget)
+        self._heightKeeper = HeightKeeper()
+        self.parent.installEventFilter(self._heightKeeper)
         self.ui = slicer.util.childWidgetVariables(form)
         for widget in (form, *vars(self.ui).values()):
             if hasattr(widget, "setMRMLScene"):
@@ -70,6 +73,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin, RunsJobs):
     def cleanup(self) -> None:
         self._releaseScene()
         self.removeObservers()
+        self.parent.removeEventFilter(self._heightKeeper)
 
     def _releaseScene(self, *event: object) -> None:
         self._stop()
