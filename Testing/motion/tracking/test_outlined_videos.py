@@ -225,14 +225,24 @@ def test_a_whole_file_with_fewer_frames_than_it_claims_is_not_cut_short(program,
 @pytest.mark.parametrize(
     ("suffix", "options"), [(".ogv", ""), (".avi", ""), (".mp4", "-bf 0 -movflags faststart"), (".mkv", "-bf 0")]
 )
-def test_a_file_cut_short_keeps_what_is_there_and_says_so(program, tmp_path, suffix, options):
+@pytest.mark.parametrize("zeros", [0, 100_000])
+def test_a_file_cut_short_keeps_what_is_there_and_says_so(program, tmp_path, suffix, options, zeros):
     path = encode(program("ffmpeg"), tmp_path / f"cut{suffix}", drawn(), options=options)
     assert "cut_short" not in codes(extract(path))
-    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    size = path.stat().st_size
+    path.write_bytes(path.read_bytes()[: size * 2 // 3].ljust(zeros and size + zeros, b"\0"))
     trace = extract(path)
     assert "cut_short" in codes(trace)
     assert len(trace) > COUNT / 2
     assert_follows(trace, SI_MM[: len(trace)])
+
+
+@pytest.mark.parametrize("suffix", [".avi", ".mkv"])
+def test_a_copy_that_stopped_at_its_start_is_refused_before_decoding(program, tmp_path, suffix):
+    path = encode(program("ffmpeg"), tmp_path / f"blank{suffix}", drawn())
+    path.write_bytes(path.read_bytes()[:64].ljust(3_000_000, b"\0"))
+    with pytest.raises(InputError, match="copy was interrupted"):
+        extract(path)
 
 
 def test_a_video_that_plays_faster_than_mri_asks_for_the_rate(video):

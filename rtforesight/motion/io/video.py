@@ -11,12 +11,14 @@ import cv2
 
 from rtforesight.common.errors import InputError
 from rtforesight.motion.cine import CutShort, Frame, Recording
-from rtforesight.motion.io.video_containers import is_whole
+from rtforesight.motion.io.video_containers import is_blank, is_whole
 
 _DECODER_DELAY_FRAMES = 64
 
 
 def open_video(path: Path) -> Recording:
+    if is_blank(path):
+        raise InputError(f"{path} is mostly zeros, as when a copy was interrupted. Copy it again.")
     with _capture(path) as capture:
         shape = int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT)), int(capture.get(cv2.CAP_PROP_FRAME_WIDTH))
         count = max(1, int(capture.get(cv2.CAP_PROP_FRAME_COUNT)))

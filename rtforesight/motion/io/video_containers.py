@@ -6,10 +6,19 @@ from typing import BinaryIO
 
 _LONGEST_OGG_PAGE = 65307
 _OGG_END_OF_STREAM = 4
+_BLANK = bytes(16384)
+_HEADER_BYTES = 1 << 20
 _MATROSKA, _MATROSKA_SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
 
 
+def is_blank(path: Path) -> bool:
+    """Whether the file is zeros from soon after its header. FFmpeg would search all of it for a frame."""
+    return _ends_in_zeros(path) and _is_blank_at(path, _HEADER_BYTES)
+
+
 def is_whole(path: Path) -> bool:
+    if _ends_in_zeros(path):
+        return False
     size = path.stat().st_size
     with path.open("rb") as file:
         head = file.read(256)
@@ -19,6 +28,17 @@ def is_whole(path: Path) -> bool:
         if head.startswith(b"RIFF"):
             return 8 + int.from_bytes(head[4:8], "little") <= size
         return (_matroska_end(head) if head.startswith(_MATROSKA) else _mp4_end(file)) <= size
+
+
+def _ends_in_zeros(path: Path) -> bool:
+    """Windows gives a copy its full length at once, so one that was interrupted ends in zeros."""
+    return _is_blank_at(path, max(0, path.stat().st_size - len(_BLANK)))
+
+
+def _is_blank_at(path: Path, offset: int) -> bool:
+    with path.open("rb") as file:
+        file.seek(offset)
+        return file.read(len(_BLANK)) == _BLANK
 
 
 def _ends_ogg(tail: bytes) -> bool:
