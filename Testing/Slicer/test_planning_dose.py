@@ -133,3 +133,8 @@ class PlanningDose(PlanningCase):
         self.choose(ui.reviewBox, ui.reviewBox.itemText(1))
         self.assertNotEqual(ui.reviewTable.horizontalHeaderItem(1).text(), acceptance)
         self.screenshot("planning-review")
+
+        self.choose(ui.metricBox, "random")
+        self.suggest()
+        self.click(ui.exportReviewButton)
+        self.assertIn("cannot itself be a random one", self.status)
