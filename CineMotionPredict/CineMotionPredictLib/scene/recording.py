@@ -120,7 +120,7 @@ def _writeFindings(results: Results, found: Extraction, outlinePoints: Pixels, o
     plane = found.plane
     assert plane and found.centres_px is not None
     points, data = vtkPoints(), vtkPolyData()
-    points.SetData(numpy_to_vtk(outlinePoints, deep=True))
+    points.SetData(numpy_to_vtk(outlinePoints))  # VTK holds the array. Copying an hour of them would stop the window.
     data.SetPoints(points)
     _hidden(results, _OUTLINES, slicer.vtkMRMLModelNode(), "Target outlines").SetAndObservePolyData(data)
 
