@@ -23,6 +23,13 @@ class PlanningScene(PlanningCase):
         )
         self.assertEqual(self.ui.segmentationSelector.nodeCount(), 1)
 
+    def test_the_beam_labels_do_not_become_the_list_that_the_user_places_points_in(self):
+        own = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsCurveNode")
+        self.suggestForSample()
+        selection = slicer.app.applicationLogic().GetSelectionNode()
+        self.assertEqual(selection.GetActivePlaceNodeID(), own.GetID())
+        self.assertEqual(selection.GetActivePlaceNodeClassName(), own.GetClassName())
+
     def test_wrapped_text_has_room_after_leaving_the_module_and_coming_back(self):
         self.suggestForSample()
         for module in ("Data", self.module):

@@ -11,6 +11,12 @@ import qt
 import slicer
 
 _LEVEL_COLUMN, _ORIGIN_COLUMN = 2, 3
+_NOT_OURS = (
+    # Some builds of VTK announce that a filter runs without acceleration.
+    "Falling back to the default VTK implementation",
+    # Slicer remembers a deleted markup by its address, and warns when a new one happens to be given the same.
+    "and vtkSlicerMarkupsLogic with priority 0 already exists",
+)
 
 
 def waitUntil(condition, timeout_s=180, interval_ms=20):
@@ -68,8 +74,7 @@ def takeLoggedErrors():
         if level in ("Error", "Critical", "Fatal") or (level, origin) == ("Warning", "VTK"):
             errors.append(log.logEntryDescription(row))
     log.clear()
-    # Some builds of VTK announce that a filter runs without acceleration.
-    return [error for error in errors if "Falling back to the default VTK implementation" not in error]
+    return [error for error in errors if not any(text in error for text in _NOT_OURS)]
 
 
 class DialogAnswers:

@@ -119,9 +119,20 @@ def _labelPlaces(starts: Floats) -> Floats:
     return placed
 
 
+def _labelNode(results: Results) -> Any:
+    """Slicer would make a new list the one that the user places points in."""
+    selection = results.scene.GetNodeByID("vtkMRMLSelectionNodeSingleton")
+    active = selection and (selection.GetActivePlaceNodeClassName(), selection.GetActivePlaceNodeID())
+    labels = results.node(LABELS, "vtkMRMLMarkupsFiducialNode", "Beam labels")
+    if active:
+        selection.SetActivePlaceNodeClassName(active[0])
+        selection.SetActivePlaceNodeID(active[1])
+    return labels
+
+
 def _drawLabels(results: Results, beams: Sequence[Beam], starts: Floats) -> None:
     isNew = results.find(LABELS) is None
-    labels = results.node(LABELS, "vtkMRMLMarkupsFiducialNode", "Beam labels")
+    labels = _labelNode(results)
     with slicer.util.NodeModify(labels):
         while labels.GetNumberOfControlPoints() > len(beams):
             labels.RemoveNthControlPoint(labels.GetNumberOfControlPoints() - 1)
