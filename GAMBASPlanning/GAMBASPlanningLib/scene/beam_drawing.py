@@ -119,20 +119,28 @@ def _labelPlaces(starts: Floats) -> Floats:
     return placed
 
 
-def _labelNode(results: Results) -> Any:
+def _newLabels(results: Results) -> Any:
     """Slicer would make a new list the one that the user places points in."""
     selection = results.scene.GetNodeByID("vtkMRMLSelectionNodeSingleton")
     active = selection and (selection.GetActivePlaceNodeClassName(), selection.GetActivePlaceNodeID())
     labels = results.node(LABELS, "vtkMRMLMarkupsFiducialNode", "Beam labels")
     if active:
-        selection.SetActivePlaceNodeClassName(active[0])
+        selection.SetReferenceActivePlaceNodeClassName(active[0])
         selection.SetActivePlaceNodeID(active[1])
+    display = labels.GetDisplayNode()
+    with slicer.util.NodeModify(display):
+        display.SetSelectedColor(1, 1, 1)
+        display.SetGlyphScale(0.8)
+        display.SetTextScale(2.8)
+        display.SetSliceProjection(True)
+        display.SetSliceProjectionOpacity(1)
+        display.SetOccludedVisibility(True)
+        display.SetOccludedOpacity(1)
     return labels
 
 
 def _drawLabels(results: Results, beams: Sequence[Beam], starts: Floats) -> None:
-    isNew = results.find(LABELS) is None
-    labels = _labelNode(results)
+    labels = results.find(LABELS) or _newLabels(results)
     with slicer.util.NodeModify(labels):
         while labels.GetNumberOfControlPoints() > len(beams):
             labels.RemoveNthControlPoint(labels.GetNumberOfControlPoints() - 1)
@@ -142,13 +150,3 @@ def _drawLabels(results: Results, beams: Sequence[Beam], starts: Floats) -> None
             labels.SetNthControlPointPosition(index, *start)
             labels.SetNthControlPointLabel(index, f"G{beam.gantry_deg:.0f} C{beam.couch_deg:.0f}")
         labels.SetLocked(True)
-    if isNew:
-        display = labels.GetDisplayNode()
-        with slicer.util.NodeModify(display):
-            display.SetSelectedColor(1, 1, 1)
-            display.SetGlyphScale(0.8)
-            display.SetTextScale(2.8)
-            display.SetSliceProjection(True)
-            display.SetSliceProjectionOpacity(1)
-            display.SetOccludedVisibility(True)
-            display.SetOccludedOpacity(1)
